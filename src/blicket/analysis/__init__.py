@@ -1,0 +1,1 @@
+"""Analyses. They know a model only through `blicket.models.model`."""

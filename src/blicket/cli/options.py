@@ -1,0 +1,50 @@
+"""Options and output that the commands share."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from blicket.errors import BlicketError, nearest
+from blicket.present.tables import as_csv, as_json, as_text
+from blicket.results import Result
+
+
+def prints(run: Callable[..., Result]) -> Callable[..., None]:
+    """Give a command `--format` and `--table`, and print the result that it returns."""
+
+    @click.option("--format", "style", type=click.Choice(["table", "csv", "json"], False), default="table")
+    @click.option("--table", metavar="NAME", help="Print only this table. CSV has the first by default.")
+    @functools.wraps(run)
+    def printing(style: str, table: str | None, **arguments: Any) -> None:
+        result = run(**arguments)
+        if table is not None:
+            if table not in result.tables:
+                raise BlicketError(f'there is no table "{table}". {nearest(table, result.tables)}')
+            result = Result({table: result.tables[table]}, result.notes)
+        if style == "csv":
+            click.echo(as_csv(next(iter(result.tables.values()))), nl=False)
+        else:
+            click.echo((as_json if style == "json" else as_text)(result), nl=False)
+        for note in result.notes:
+            click.echo(f"Note: {note}", err=True)
+
+    return printing
+
+
+def _assignments(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
+    values = {}
+    for text in texts:
+        name, _, value = text.partition("=")
+        try:
+            values[name.strip()] = float(value)
+        except ValueError:
+            raise BlicketError(f'--set "{text}" needs a name and a number, as in temperature=2.5.') from None
+    return values
+
+
+set_option = click.option(
+    "--set", "values", multiple=True, metavar="NAME=VALUE", callback=_assignments, help="Fix a parameter."
+)
+seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)

@@ -1,0 +1,1 @@
+"""Quadrature, enumeration and samplers: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Learners, response rules, and the models that join them."""

@@ -1,0 +1,1 @@
+"""The bundled studies, their published results, and our reproductions."""

@@ -1,0 +1,1 @@
+"""Plots, tables, exports, the report and the live page."""

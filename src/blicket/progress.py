@@ -1,0 +1,22 @@
+"""Progress bars for long work."""
+
+import time
+from collections.abc import Collection, Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+_PATIENCE = 1.5  # seconds; quicker work neither shows a bar nor pays for importing one
+
+
+def track(steps: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    """Yield the steps, with a bar on standard error once they have taken a while."""
+    if isinstance(steps, Collection):
+        total = len(steps)
+    start, remaining = time.monotonic(), iter(steps)
+    for done, step in enumerate(remaining, 1):
+        yield step
+        if time.monotonic() - start > _PATIENCE and done != total:
+            from tqdm import tqdm
+
+            yield from tqdm(remaining, description, total, leave=False, initial=done, mininterval=0.5)
+            return

@@ -1,0 +1,1 @@
+"""Reading people's answers into one tidy table."""

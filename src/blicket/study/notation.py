@@ -1,0 +1,93 @@
+"""The papers' notation for events and sets of objects."""
+
+import re
+from collections.abc import Sequence
+
+from blicket.errors import BlicketError, nearest
+from blicket.study.parts import NOTHING, Event
+
+_SIGNS = str.maketrans(dict.fromkeys("‐‑‒–—―−﹣－", "-") | {"＋": "+", "\u200b": " "})
+
+
+def words(text: str) -> list[str]:
+    """The items of a list typed with spaces, commas or semicolons."""
+    return [word for word in re.split(r"[\s,;]+", re.sub(r"\s*&\s*", "&", text.translate(_SIGNS))) if word]
+
+
+def check_names(names: Sequence[str]) -> tuple[str, ...]:
+    """Long names for objects or kinds, which must survive being written into an event."""
+    for name in names:
+        if not re.fullmatch(r"[^\s,;&+]+(?<!-)", name) or name == NOTHING or name != name.translate(_SIGNS):
+            raise BlicketError(
+                f'"{name}" cannot be a name. Use no spaces, commas, "&" or "+", and no "-" at the end, '
+                'as in "dark_red".'
+            )
+    if len({name.casefold() for name in names}) < len(names):
+        raise BlicketError("a name is listed twice (letter case does not count). List each once.")
+    return tuple(names)
+
+
+def parse_set(text: str, names: Sequence[str] = ()) -> tuple[str, ...]:
+    """The objects in `DF` or, given long names, in `red&blue`, in a standard order."""
+    if text == NOTHING:
+        return ()
+    if names:
+        by_folded = {name.casefold(): name for name in names}
+        for part in text.split("&"):
+            if part.casefold() not in by_folded:
+                raise BlicketError(f'"{part}" is not a declared name. {nearest(part, names)}')
+        objects = sorted((by_folded[part.casefold()] for part in text.split("&")), key=names.index)
+    else:
+        objects = sorted(letter.upper() for letter in text if letter != "&")
+        if not objects or not all(len(name) == 1 and name.isupper() for name in objects):
+            raise BlicketError(
+                f'"{text}" is not a set of letters. Write one letter for each object, as in "AC", '
+                'or list longer names under "objects".'
+            )
+    if len(set(objects)) < len(objects) or (not names and "&" in text and max(map(len, text.split("&"))) > 1):
+        raise BlicketError(
+            f'"{text}" does not name each object once. Each letter is an object, '
+            'unless longer names are listed under "objects".'
+        )
+    return tuple(objects)
+
+
+def parse_events(text: str, names: Sequence[str] = ()) -> tuple[Event, ...]:
+    """Events such as `A- AC+` or, given long names, `red- red&blue+`. `_-` is the empty machine."""
+    tokens = words(text)
+    if not names:
+        tokens = [part for token in tokens for part in re.findall(r"[^+-]*[+-]|[^+-]+", token)]
+    events = []
+    for token in tokens:
+        if token[-1] not in "+-":
+            raise BlicketError(f'event "{token}" has no outcome. Write "{token}+" or "{token}-".')
+        if len(token) == 1:
+            raise BlicketError(
+                f'a "{token}" stands without objects. Write the objects just before it, as in "AC{token}", '
+                f'or "{NOTHING}{token}" for the empty machine.'
+            )
+        events.append(Event(parse_set(token[:-1], names), token[-1] == "+"))
+    return tuple(events)
+
+
+def parse_objects(text: str, names: Sequence[str] = ()) -> tuple[str, ...]:
+    """Single objects separated by spaces. One that is not among the long names is a new object."""
+    from_folded = {name.casefold(): name for name in names}
+    objects = []
+    for word in words(text):
+        if word.casefold() in from_folded:
+            objects.append(from_folded[word.casefold()])
+        elif names:
+            if (hint := nearest(word, names)).endswith("?"):
+                raise BlicketError(f'"{word}" is not a declared name. {hint} If it is new, declare it too.')
+            objects += check_names([word])
+        elif len(word) == 1 and word != NOTHING:
+            objects += parse_set(word)
+        else:
+            raise BlicketError(
+                f'"{word}" is not one letter. Separate objects with spaces, as in "D E F", '
+                'or list longer names under "objects".'
+            )
+    if len({name.casefold() for name in objects}) < len(objects):
+        raise BlicketError(f'"{text}" names an object twice. Name each once.')
+    return tuple(objects)
