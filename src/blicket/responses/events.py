@@ -1,0 +1,164 @@
+"""Events that differ from person to person, as in free exploration."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from blicket.errors import BlicketError, at
+from blicket.files import FilePath
+from blicket.responses.cells import fold, mask_of, number, quoted, yes_or_no
+from blicket.responses.layout import find_roles, header_score
+from blicket.responses.mapping import Codebook, code_key
+from blicket.responses.people import id_key
+from blicket.responses.questions import Questions
+from blicket.responses.rows import Account, combine, distinct, each, refuse_repeats
+from blicket.responses.screening import screen
+from blicket.responses.sheets import open_sheet
+from blicket.results import Record
+from blicket.study import Condition, Event, Question
+from blicket.study.parsing import MAX_CHOICE, MAX_EVENTS
+from blicket.study.parts import members
+
+_NEEDED = ("participant", "step", "objects", "outcome")
+_OUTCOMES = {"+": 1, "on": 1, "-": 0, "off": 0}
+_CHOOSERS = {"participant": True, "child": True, "self": True, "experimenter": False}
+
+
+def read_events(
+    source: FilePath | pd.DataFrame, people: pd.DataFrame, book: Codebook, questions: Questions, out: Account
+) -> tuple[dict[int, Condition], list[Record]]:
+    """Each person's episode, and their own choices as answers.
+
+    `people` has a row for each `person` and `condition`, with the `participant` and `group`.
+    """
+    if questions.study.kind != "causal":
+        raise BlicketError("an events table needs a study with phases. Give each sample its own condition.")
+    account = Account()
+    rows = _load(source, book, questions, account)
+    rows = rows.assign(who=_owners(rows, people, book))
+    rows = account.drop(rows, rows["who"] < 0, "participant not among the responses")
+    if rows.empty:
+        raise BlicketError("no participant here is among the responses. Use the same IDs in both.")
+    rows = rows.assign(condition=people["condition"].array[rows["who"].to_numpy()])
+    if "chosen_by" not in rows:
+        account.notes.append("The events have no chosen_by column, so each counts as the participant's own.")
+    if "phase" not in rows and any(len(condition.phases) > 1 for condition in questions.study.conditions):
+        account.notes.append("The events have no phase column, so they join the phase that asks questions.")
+    if empty := int((rows["objects"] == "").sum()):
+        account.notes.append(f"{empty} event(s) list no objects, and count as tests of the empty machine.")
+    names = ["condition", "phase", "objects", "outcome", "chosen_by"]
+    codes, events = distinct(rows, names, partial(_event, book, questions, "chosen_by" in rows))
+    steps, phases = each(rows, ["step"], _step, float), np.array([event[0] for event in events])[codes]
+    refuse_repeats(
+        rows, combine(rows["who"], phases, steps), "one participant has this step twice. Number each once."
+    )
+    seen = defaultdict(list)
+    order = np.argsort(steps, kind="stable")
+    for who, code in zip(rows["who"].to_numpy()[order].tolist(), codes[order].tolist(), strict=True):
+        seen[who].append(events[code])
+    episodes, choices = {}, []
+    owners = people[["person", "group", "condition"]].to_numpy().tolist()
+    for who, own in sorted(seen.items()):
+        person, group, condition = owners[who]
+        with at(f"the participant in row {people.index[who]} of the responses"):
+            episodes[person], tests = _episode(questions.study[condition], own)
+        shared = {"person": person, "group": group, "condition": condition, "question": "test"}
+        choices += [shared | test | {"count": 1, "sd": np.nan} for test in tests]
+    if without := people["person"].nunique() - len(episodes):
+        account.notes.append(f"{without} participant(s) have no events, and saw only their condition's.")
+    out.left_out += [record | {"reason": f"events: {record['reason']}"} for record in account.left_out]
+    out.notes += account.notes
+    return episodes, choices
+
+
+def _load(
+    source: FilePath | pd.DataFrame, book: Codebook, questions: Questions, account: Account
+) -> pd.DataFrame:
+    sheet = open_sheet(source, partial(header_score, book=book, questions=questions))
+    roles = find_roles(sheet.header, book, (*_NEEDED, "phase", "chosen_by", "group", "exclude"))
+    if lacking := [role for role in _NEEDED if role not in roles]:
+        raise BlicketError(
+            f'has no column "{lacking[0]}". An events table needs {", ".join(_NEEDED)}. '
+            f'Rename the column, or name it in a mapping, as in [columns] {lacking[0]} = "yours".'
+        )
+    rows = screen(sheet.load(roles), {role: sheet.header[i] for role, i in roles.items()}, book, account)
+    return account.drop(rows, (rows[list(_NEEDED[1:])] == "").all(axis=1), "no event")
+
+
+def _owners(rows: pd.DataFrame, people: pd.DataFrame, book: Codebook) -> np.ndarray:
+    """For each event, the position in `people` of the one who saw it, or -1."""
+    known = defaultdict(list)
+    for who, (participant, group) in enumerate(people[["participant", "group"]].to_numpy().tolist()):
+        known[id_key(participant)].append((who, code_key(group)))
+    grouped = set(people["group"]) != {"all"}
+
+    def find(participant: str, group: str) -> int:
+        if not participant:
+            raise BlicketError("has no participant. Write it on every row; merged cells count as blank.")
+        group = code_key(book.translate("groups", group)) if grouped else ""
+        found = [who for who, own in known.get(id_key(participant), ()) if group in ("", own)]
+        if len(found) > 1:
+            raise BlicketError(
+                "the responses have this ID in several groups or conditions. Add a group column here, "
+                "or give each person, in each condition, an ID of their own."
+            )
+        return found[0] if found else -1
+
+    return each(rows, ["participant", "group"], find, int)
+
+
+def _step(text: str) -> float:
+    if (step := number(text)) is None:
+        raise BlicketError(f"the step {quoted(text)} is not a number. Number each person's events in order.")
+    return step
+
+
+def _event(
+    book: Codebook, questions: Questions, has_chooser: bool, *texts: str
+) -> tuple[int, Event, int | None]:
+    """The phase, the event, and the mask of the objects if the participant chose them."""
+    name, phase, objects, outcome, chooser = texts
+    condition = questions.study[name]
+    asking = [index for index, phase in enumerate(condition.phases) if phase.questions]
+    if not phase and len(asking) > 1:
+        raise BlicketError(f'condition "{name}" asks questions in several phases. Give each event\'s phase.')
+    index = questions.phase(condition, book.translate("phases", phase)) if phase else asking[0]
+    if condition.phases[index].repeat > 1:
+        raise BlicketError('events cannot join a phase with "repeat". Give them a phase of their own.')
+    pool = condition.objects(index)
+    try:
+        mask = mask_of(book.translate("choices", objects) or "_", pool)
+    except BlicketError as error:
+        raise BlicketError(f'{error} The study lists a phase\'s objects under "objects".') from None
+    outcome = book.translate("outcomes", outcome)
+    if (activated := _OUTCOMES.get(fold(outcome), yes_or_no(outcome))) is None:
+        raise BlicketError(f"the outcome {quoted(outcome)} is not 1 or 0. Correct it, or map [outcomes].")
+    if has_chooser and fold(chooser) not in _CHOOSERS:
+        raise BlicketError('chosen_by is not known. Write "participant" or "experimenter".')
+    chosen = _CHOOSERS.get(fold(chooser), True)
+    if chosen and len(pool) > MAX_CHOICE:
+        raise BlicketError(
+            f"a choice among {len(pool)} objects is past the limit of {MAX_CHOICE}. "
+            'To use the events as evidence only, set chosen_by to "experimenter".'
+        )
+    return index, Event(members(mask, pool), bool(activated)), mask if chosen else None
+
+
+def _episode(
+    condition: Condition, own: list[tuple[int, Event, int | None]]
+) -> tuple[Condition, list[Record]]:
+    if len(own) + sum(len(phase.events) * phase.repeat for phase in condition.phases) > MAX_EVENTS:
+        raise BlicketError(f"is past the limit of {MAX_EVENTS} events. Check the IDs.")
+    phases, tests = [], []
+    for index, phase in enumerate(condition.phases):
+        events, asked, pool = list(phase.events), list(phase.questions), condition.objects(index)
+        for _, event, mask in (item for item in own if item[0] == index):
+            if mask is not None:
+                asked.append(Question("test", pool, len(events)))
+                tests.append({"phase": phase.name, "trial": len(events), "value": float(mask)})
+            events.append(event)
+        phases.append(replace(phase, events=tuple(events), questions=tuple(asked)))
+    return replace(condition, phases=tuple(phases)), tests

@@ -1,0 +1,112 @@
+"""A lab's own column names and codes."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from blicket.errors import BlicketError, at, nearest
+from blicket.files import FilePath
+from blicket.responses.cells import fold, number, quoted, squash, text_of
+from blicket.study.files import read_toml
+
+ROLES = (
+    *("participant", "group", "condition", "phase", "question", "response", "trial", "exclude", "list"),
+    *("n", "yes", "mean", "sd", "step", "objects", "outcome", "chosen_by"),
+)
+_CODES = ("groups", "conditions", "phases", "responses", "counts", "choices", "exclude", "outcomes")
+IGNORE = "ignore"
+
+MappingSource = FilePath | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Target:
+    """The study's question that a column or a code stands for."""
+
+    question: str
+    phase: str = ""
+    trial: str = ""
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """A checked mapping. `columns` has the file's name for each role; the rest is keyed by `code_key`."""
+
+    columns: dict[str, str] = field(default_factory=dict)
+    questions: dict[str, Target] = field(default_factory=dict)
+    codes: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    def translate(self, table: str, text: str) -> str:
+        """What a code stands for, or the text itself if it is not listed."""
+        return self.codes.get(table, {}).get(code_key(text), text)
+
+    def target(self, text: str) -> Target:
+        return self.questions.get(fold(text), Target(text))
+
+
+def code_key(text: str) -> str:
+    """A code, however a spreadsheet has written it: `1`, `1.0` and `01` are one."""
+    value = number(text)
+    return fold(text) if value is None else text_of(value)
+
+
+def load_mapping(source: MappingSource | None) -> Codebook:
+    """A mapping from a TOML file or a dictionary with the same keys."""
+    if source is None:
+        return Codebook()
+    with at("mapping" if isinstance(source, Mapping) else os.fspath(source)):
+        book = Codebook()
+        tables = source if isinstance(source, Mapping) else read_toml(source, "a mapping")
+        for name, entries in tables.items():
+            table, known = fold(str(name)), ("columns", "questions", *_CODES)
+            if table not in known:
+                raise BlicketError(f"unknown table {quoted(table)}. {nearest(table, known)}")
+            if not isinstance(entries, Mapping):
+                raise BlicketError(f'"{table}" must be a table. Write [{table}], and its entries below.')
+            for key, value in entries.items():
+                with at(f"[{table}], {quoted(text_of(key))}"):
+                    _enter(book, table, text_of(key), value)
+        if len({fold(column) for column in book.columns.values()}) < len(book.columns):
+            raise BlicketError("[columns] gives one column two roles. Keep one.")
+        return book
+
+
+def _enter(book: Codebook, table: str, key: str, value: Any) -> None:
+    entries: dict[str, Any]
+    if table == "columns":
+        entries, key, value = book.columns, squash(key).replace(" ", "_"), _text(value)
+        if key not in ROLES:
+            hint = 'Write the role first, as in participant = "ID"; questions go under [questions].'
+            raise BlicketError(f"is not a column's role. {nearest(key, ROLES)} {hint}")
+    elif table == "questions":
+        parts = value if isinstance(value, Mapping) else {"question": value}
+        parts = {fold(str(name)): _text(part) for name, part in parts.items()}
+        if not {"question"} <= parts.keys() <= {"question", "phase", "trial"}:
+            raise BlicketError('write "D", or { question = "D", phase = "test", trial = 1 }.')
+        entries, key, value = book.questions, fold(key), Target(**parts)
+    else:
+        entries, key, value = book.codes.setdefault(table, {}), code_key(key), _text(value)
+    if key in entries:
+        raise BlicketError("is given twice (letter case and leading zeros do not count). Keep one.")
+    entries[key] = value
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Mapping | list | tuple | set):
+        raise BlicketError('needs one value. Put "quotes" around a name or code that has a dot in it.')
+    if not text_of(value):
+        raise BlicketError('is not filled in. Write its meaning between the "quotes", or remove the line.')
+    return text_of(value)
+
+
+def template(tables: Mapping[str, Mapping[str, str]], hints: Mapping[str, str]) -> str:
+    """The end of an error: a mapping to fill in, with a comment on each table."""
+    lines = ["Save this as mapping.toml, fill it in, and give it with --mapping (in Python, mapping=):"]
+    for table, entries in tables.items():
+        lines += ["", f"[{table}]  # {hints[table]}"]
+        for key, value in list(entries.items())[:60]:
+            name = key if table == "columns" else json.dumps(key[:80], ensure_ascii=False)
+            lines.append(f"{name} = {json.dumps(value[:80], ensure_ascii=False)}")
+    return "\n".join(lines)

@@ -1,0 +1,170 @@
+"""Individual people's rows: who is who, what they answered, and their covariates."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from blicket.errors import BlicketError
+from blicket.responses import cells
+from blicket.responses.cells import MISSING, UNSURE, YES_NO, fold, number, quoted
+from blicket.responses.layout import HINTS
+from blicket.responses.mapping import Codebook, code_key, template
+from blicket.responses.placing import number_trials
+from blicket.responses.questions import CHOICES, Questions, is_rated
+from blicket.responses.rows import Account, combine, distinct, each, firsts, refuse, refuse_repeats
+from blicket.study import Question, Study
+
+UNSURE_VALUE = math.inf  # no answer is infinite; a missing one is NaN
+_ZEROS = re.compile(r"^0+(?=[0-9]+(\.0+)?$)|(?<=[0-9])\.0$")
+
+
+def id_key(text: str) -> str:
+    """An ID without what a spreadsheet adds to or strips from a number: `001`, `1` and `1.0` are one."""
+    return _ZEROS.sub("", fold(text))
+
+
+def identify(rows: pd.DataFrame) -> np.ndarray:
+    """A code for each person: an ID within a group."""
+    codes, texts = distinct(rows, ["participant"], fold)
+    spelled = combine(np.array(texts, object))[codes]
+    keys = combine(np.array([_ZEROS.sub("", text) for text in texts], object))[codes]
+    person = combine(rows["group"], spelled)
+    first = firsts(person)
+    refuse_repeats(
+        rows.iloc[first],
+        combine(rows["group"].iloc[first], keys[first]),
+        "the participant IDs differ only in zeros, so they may be one person or two. "
+        "Write one person's ID the same way throughout, and give two people clearly different IDs.",
+    )
+    return person
+
+
+def read_answers(rows: pd.DataFrame, book: Codebook, questions: Questions, account: Account) -> pd.DataFrame:
+    """The rows with `trial`, `value`, `count` and `sd`. Missing and unsure answers are still among them."""
+    study = questions.study
+    asked = list(dict.fromkeys(cell.question for cell in questions.cells))
+    kinds = np.array([asked.index(cell.question) for cell in questions.cells])[rows["cell"]]
+
+    def read(kind: int, text: str, plugin: str) -> float:
+        try:
+            return _value(asked[kind], _unwrapped(text), fold(plugin), book, study)
+        except _UnknownCode as error:
+            alike = [i for i, other in enumerate(asked) if _table(other) == _table(asked[kind])]
+            used = {
+                code_key(_unwrapped(text)) for text in rows["response"][np.isin(kinds, alike)].unique()[:99]
+            }
+            table = _table(asked[kind])
+            codes = sorted(code for code in used - MISSING if len(code) < 30)[:12]
+            entries = {code: book.codes.get(table, {}).get(code, "") for code in codes}
+            hints = HINTS | {"counts": 'a count, or "missing"', "choices": 'an option, or "missing"'}
+            raise BlicketError(f"{error} {template({table: entries}, hints)}") from None
+
+    value = each(rows.assign(kind=kinds), ["kind", "response", "trial_type"], read, float)
+    refuse_repeats(
+        rows,
+        combine(rows["person"], rows["cell"], rows["asking"]),
+        "one participant answers the same question twice. If it was asked again, number the askings in a "
+        "trial column; if these are two people, give them different IDs; otherwise remove one.",
+    )
+    rated = np.array([is_rated(question, study) for question in asked])[kinds] & np.isfinite(value)
+    if study.scale and study.scale[1] > 2 and rated.any() and value[rated].max() <= 1:
+        account.notes.append("No rating is above 1. Check that the answers are on the stated scale.")
+    return rows.assign(value=value, trial=number_trials(rows, rows["person"].to_numpy()), count=1, sd=np.nan)
+
+
+class _UnknownCode(BlicketError):
+    """An answer that a mapping could explain."""
+
+
+def _table(question: Question) -> str:
+    # Kept apart, so that 2 = "unsure" for judgments does not swallow a count of two.
+    return "choices" if question.kind in CHOICES else "counts" if question.kind == "count" else "responses"
+
+
+def _unwrapped(text: str) -> str:
+    """The answer inside what a jsPsych survey with one question stores: {"Q0": "Yes"}."""
+    try:
+        (answer,) = json.loads(text).values() if text.startswith("{") else ()
+    except (ValueError, RecursionError):
+        return text
+    return json.dumps(answer, ensure_ascii=False) if isinstance(answer, list) else cells.text_of(answer)
+
+
+def _value(question: Question, raw: str, plugin: str, book: Codebook, study: Study) -> float:
+    codes = book.codes.get(_table(question), {})
+    mapped = code_key(raw) in codes
+    text = codes.get(code_key(raw), raw)
+    word, answer = fold(text), f"the answer {quoted(text)} to {question.label}"
+    if word in MISSING or word in UNSURE:
+        if question.kind in CHOICES and word.isalpha() and set(word) <= set(map(fold, question.objects)):
+            raise BlicketError(f'{answer} may be a set or no answer. Write "{"&".join(text)}" or "missing".')
+        return math.nan if word in MISSING else UNSURE_VALUE
+    yes_no = _table(question) == "responses" and not is_rated(question, study)
+    bare_number = not mapped and number(text) is not None
+    if bare_number and ("button" in plugin or "likert" in plugin or (yes_no and "-" in plugin)):
+        raise _UnknownCode(
+            f"{answer} is the position of a jsPsych button or key, counted from 0, and the file does not "
+            "say what that one meant."
+        )
+    if question.kind in CHOICES:
+        return cells.option_of(text, question)
+    if question.kind == "count":
+        if (count := cells.whole(text)) is None:
+            raise BlicketError(f"{answer} is not a count. Write a whole number, or map it under [counts].")
+        return count
+    if study.scale and not yes_no:
+        (low, high), rating = study.scale, number(text)
+        if rating is None or not low <= rating <= high or (high >= 1000 and cells.may_be_thousands(text)):
+            raise BlicketError(
+                f"{answer} is not a rating from {low:g} to {high:g}. Correct it or the scale, or say what "
+                'it means in a mapping, as in [responses] 99 = "missing".'
+            )
+        return rating
+    # Once a mapping gives some number for yes or no, 0 and 1 no longer go without saying.
+    recoded = any(number(code) is not None and cells.yes_or_no(to) is not None for code, to in codes.items())
+    if word in YES_NO or (number(text) in (0, 1) and not (bare_number and recoded)):
+        return cells.yes_or_no(text) or 0
+    raise _UnknownCode(
+        f"{answer} is not known to be yes or no. If the answers are ratings, state their scale "
+        "(--scale 0 10, or scale = [0, 10] in the study). If they are codes, map them."
+    )
+
+
+def read_covariates(rows: pd.DataFrame, names: Sequence[str], account: Account) -> pd.DataFrame:
+    """A number for each person and covariate, from the columns `covariate <name>`."""
+    columns = {}
+    for name in names:
+        values = pd.Series(_numbers(rows, name), rows.index).groupby(rows["person"].to_numpy())
+        refuse(
+            rows,
+            (values.cummax() > values.cummin()).to_numpy(),
+            f'"{name}" differs from an earlier row of the same participant. Give each person one value.',
+        )
+        columns[name] = values.max()
+        if lacking := int(columns[name].isna().sum()):
+            account.notes.append(f'{lacking} participant(s) have no value for "{name}".')
+    return pd.DataFrame(columns)
+
+
+def _numbers(rows: pd.DataFrame, name: str) -> np.ndarray:
+    column = f"covariate {name}"
+    decimal_commas = any(
+        "," in text and number(text) is not None and not cells.may_be_thousands(text)
+        for text in rows[column].cat.categories
+    )
+
+    def read(text: str) -> float:
+        if fold(text) in MISSING:
+            return math.nan
+        value = number(text)
+        if value is None or ("," in text and cells.may_be_thousands(text) and not decimal_commas):
+            raise BlicketError(
+                f'"{name}" is not plainly a number. Write it like 4.5, with no unit or thousands separator.'
+            )
+        return value
+
+    return each(rows, [column], read, float)

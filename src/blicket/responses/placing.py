@@ -1,0 +1,203 @@
+"""Placing each row in the study: its group, its condition and its question."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from blicket.errors import BlicketError, nearest
+from blicket.responses.cells import MISSING, fold, number, option_of, quoted
+from blicket.responses.layout import HINTS
+from blicket.responses.mapping import IGNORE, Codebook, code_key, template
+from blicket.responses.questions import CHOICES, Cell, Questions
+from blicket.responses.rows import Account, combine, distinct, each, refuse
+from blicket.responses.sheets import MAX_ROWS, categorical
+
+
+def is_blank(rows: pd.DataFrame, names: list[str]) -> np.ndarray:
+    """The rows with nothing in any of these columns."""
+    blank = np.ones(len(rows), bool)
+    for name in names:
+        blank &= each(rows, [name], lambda text: fold(text) in MISSING, bool)
+    return blank
+
+
+def place_people(
+    rows: pd.DataFrame, answers: list[str], book: Codebook, questions: Questions, account: Account
+) -> pd.DataFrame:
+    """The rows with `group` and `condition` spelled one way. `answers` are the columns that hold answers."""
+    if "question" in rows:
+        unasked = (rows["question"] == "").to_numpy()
+        if "trial_type" in rows:  # instructions and surveys have responses too
+            unasked = is_blank(rows, ["question"])
+        else:
+            refuse(rows, unasked & ~is_blank(rows, answers), "has an answer but no question. Fill it in.")
+        rows = account.drop(rows, unasked, "no question")
+        ignored = each(rows, ["question"], lambda text: book.target(text).question == IGNORE, bool)
+        rows = account.drop(rows, ignored, "question ignored by the mapping")
+    if "group" not in rows or (is_blank(rows, ["group"]).all() and "groups" not in book.codes):
+        rows = rows.assign(group=categorical(np.zeros(len(rows), int), ["all"]))
+    if "condition" not in rows:
+        only = questions.study.conditions[0].name
+        rows = rows.assign(condition=categorical(np.zeros(len(rows), int), [only]))
+    for role in ("group", "condition"):
+        rows = _translated(rows, role, book)
+        rows = account.drop(rows, rows[role] == IGNORE, f"{role} ignored by the mapping")
+    for role in [role for role in ("participant", "group", "condition") if role in rows]:
+        texts = [""] if role == "participant" else rows[role].cat.categories
+        lacking = [text for text in texts if fold(text) in MISSING and not questions.condition(text)]
+        if (absent := rows[role].isin(lacking).to_numpy()).any():
+            mend = f"Write the {role} on every row; merged cells count as blank."
+            refuse(rows, absent & ~is_blank(rows, answers), f"has an answer but no {role}. {mend}")
+            rows = account.drop(rows, absent, f"no {role} and no answer")
+    return rows.assign(group=_groups(rows, account), condition=_conditions(rows, questions))
+
+
+def _translated(rows: pd.DataFrame, role: str, book: Codebook) -> pd.DataFrame:
+    return rows.assign(
+        **{role: categorical(*distinct(rows, [role], lambda t: book.translate(f"{role}s", t)))}
+    )
+
+
+def _groups(rows: pd.DataFrame, account: Account) -> pd.Categorical:
+    codes, texts = distinct(rows, ["group"], str)
+    spellings: dict[str, list[str]] = {}
+    for index in np.argsort(-np.bincount(codes), kind="stable"):
+        spellings.setdefault(code_key(texts[index]), []).append(texts[index])
+    for used, *others in spellings.values():
+        if others:
+            account.notes.append(
+                f"{', '.join(map(quoted, others[:5]))} was read as the group {quoted(used)}."
+            )
+    return categorical(codes, [spellings[code_key(text)][0] for text in texts])
+
+
+def _conditions(rows: pd.DataFrame, questions: Questions) -> pd.Categorical:
+    names = [condition.name for condition in questions.study.conditions]
+
+    def read(text: str) -> int:
+        if condition := questions.condition(text):
+            return names.index(condition.name)
+        unknown = [text for text in rows["condition"].unique()[:60] if not questions.condition(text)]
+        hint = f'{", ".join(names[:30])}, or "{IGNORE}"'
+        raise BlicketError(
+            f"the study has no condition {quoted(text)}. {nearest(text[:40], names)} Or map your codes. "
+            + template({"conditions": dict.fromkeys(unknown[:12], "")}, {"conditions": hint})
+        )
+
+    return pd.Categorical.from_codes(each(rows, ["condition"], read, int), names)
+
+
+def lengthen(rows: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
+    """A wide table as a tidy one. `columns` has the header of each column of answers."""
+    if len(rows) * len(columns) > MAX_ROWS:
+        raise BlicketError(f"is past the limit of {MAX_ROWS:,} answers. Split it, or give summary counts.")
+    row, column = np.divmod(np.arange(len(rows) * len(columns)), len(columns))
+    stacked = union_categoricals([rows[name] for name in columns])
+    return (
+        rows.drop(columns=list(columns))
+        .iloc[row]
+        .assign(question=categorical(column, columns.values()), response=stacked[column * len(rows) + row])
+    )
+
+
+def place_questions(
+    rows: pd.DataFrame, shape: str, book: Codebook, questions: Questions, account: Account
+) -> pd.DataFrame:
+    """The rows with `cell` (an index of `questions.cells`), `label`, `asking` and `option`.
+
+    `asking` sorts a question's trials. `option` is the choice that a summary row counts, or -1.
+    """
+    indexes = {cell: index for index, cell in enumerate(questions.cells)}
+
+    def read(condition: str, phase: str, text: str, blank: bool) -> tuple[int, int]:
+        target, option = book.target(text), ""
+        name = target.question
+        if shape == "summary" and not questions.knows(name):
+            name, option = _split_option(name)
+        if not questions.knows(name):
+            raise BlicketError(_unknown(rows, text, name, book, questions))
+        phase = target.phase or book.translate("phases", phase)
+        cell = questions.find(
+            questions.study[condition], "" if fold(phase) in MISSING - {"."} else phase, name
+        )
+        if cell is None and not blank:
+            where = f" in phase {quoted(phase)}" if phase else ""
+            raise BlicketError(
+                f'has an answer to {quoted(text)}, which condition "{condition}" does not ask{where}. '
+                "Correct the row, or add the question to the study."
+            )
+        return (-1, -1) if cell is None else (indexes[cell], _option(cell, option, shape, book))
+
+    blank = is_blank(rows, ["yes", "mean"] if shape == "summary" else ["response"])
+    names = ["condition", "phase", "question", "blank"]
+    cell, option = each(rows.assign(blank=blank), names, read, int).reshape(-1, 2).T
+    rows = rows.assign(cell=cell, option=option, asking=_askings(rows, book))
+    if shape == "wide":  # a column that this person's condition does not ask is rightly blank
+        rows, blank = rows[cell >= 0], blank[cell >= 0]
+        rows = rows[~_spare(rows, blank)]
+    else:
+        rows = account.drop(rows, cell < 0, "not asked in this condition, and blank")
+    labels = [questions.labels.index(cell.question.label) for cell in questions.cells]
+    return rows.assign(label=pd.Categorical.from_codes(np.array(labels)[rows["cell"]], questions.labels))
+
+
+def _spare(rows: pd.DataFrame, blank: np.ndarray) -> np.ndarray:
+    """Blanks beside another column for the same question, as a survey's untaken branches leave."""
+    slot = combine(rows.index.to_numpy(), rows["cell"], rows["asking"])
+    answered = np.bincount(slot, ~blank)[slot] > 0
+    return blank & (answered | pd.Series(slot).duplicated().to_numpy())
+
+
+def _split_option(text: str) -> tuple[str, str]:
+    match = re.fullmatch(r"(.*?(?:make.?go|stop|rule))\s*:\s*(.+)", text[:500], re.IGNORECASE)
+    return (match[1], match[2]) if match else (text, "")
+
+
+def _option(cell: Cell, text: str, shape: str, book: Codebook) -> int:
+    question = cell.question
+    if shape != "summary" or question.kind not in CHOICES:
+        return -1
+    if not text:
+        example = f"{question.label}:{question.options[1]}"
+        raise BlicketError(f'a summary of a choice needs a row for each option, named like "{example}".')
+    return option_of(book.translate("choices", text), question)
+
+
+def _unknown(rows: pd.DataFrame, text: str, name: str, book: Codebook, questions: Questions) -> str:
+    problem = f"the study has no question {quoted(name)}. {nearest(name[:40], questions.labels)}"
+    if fold(text) in book.questions:
+        return f"{problem} Correct the mapping."
+    names = {text: book.target(text).question for text in rows["question"].unique()[:200]}
+    unknown = [text for text, name in names.items() if not questions.knows(_split_option(name)[0])]
+    return f"{problem} Or map your names. " + template(
+        {"questions": dict.fromkeys(unknown or [text], "")}, HINTS
+    )
+
+
+def _askings(rows: pd.DataFrame, book: Codebook) -> np.ndarray:
+    """Trials in order: by number where all are numbers, otherwise as they first appear."""
+    codes, texts = distinct(
+        rows, ["trial", "question"], lambda trial, text: code_key(book.target(text).trial or trial)
+    )
+    texts = ["" if text in MISSING else text for text in texts]
+    order = list(dict.fromkeys(texts))
+    if all(number(text) is not None for text in order if text):
+        order.sort(key=lambda text: float(text or "-inf"))
+    ranks = {text: rank for rank, text in enumerate(order)}
+    return np.array([ranks[text] for text in texts], int)[codes]
+
+
+def number_trials(rows: pd.DataFrame, owner: np.ndarray) -> np.ndarray:
+    """Which asking of its question each row is, from 0, for the people or groups in `owner`."""
+    cell, asking = rows["cell"].to_numpy(), pd.Series(rows["asking"].to_numpy())
+    if asking.nunique() <= 1:
+        return np.zeros(len(rows), int)
+    own = asking.groupby(combine(owner, cell)).rank(method="dense")
+    shared = asking.groupby(cell).rank(method="dense")
+    # If someone has all of a question's trials, they are repetitions, and a skipped one keeps its place.
+    # Otherwise they are positions in the session, and only each person's own order counts.
+    repetitions = own.groupby(cell).transform("max") == shared.groupby(cell).transform("max")
+    return np.where(repetitions, shared, own).astype(int) - 1

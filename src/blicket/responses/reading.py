@@ -1,0 +1,171 @@
+"""Reading a lab's file, or published results, against a study."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from blicket.errors import BlicketError, at
+from blicket.files import FilePath
+from blicket.responses.events import read_events
+from blicket.responses.layout import find_layout, header_score
+from blicket.responses.mapping import Codebook, MappingSource, load_mapping
+from blicket.responses.people import UNSURE_VALUE, identify, read_answers, read_covariates
+from blicket.responses.placing import lengthen, place_people, place_questions
+from blicket.responses.questions import Questions
+from blicket.responses.rows import Account, combine, firsts
+from blicket.responses.screening import screen
+from blicket.responses.sheets import open_sheet
+from blicket.responses.summaries import read_summaries
+from blicket.responses.table import Responses
+from blicket.results import Record
+from blicket.study import Condition, Study, StudySource, bundled_data, load_study
+
+ResponsesSource = Responses | FilePath | pd.DataFrame | None
+_PLACE = ["group", "condition", "phase", "question"]
+
+
+def read_responses(
+    source: ResponsesSource,
+    study: StudySource,
+    *,
+    mapping: MappingSource | None = None,
+    events: FilePath | pd.DataFrame | None = None,
+    covariates: Sequence[str] = (),
+    scale: tuple[float, float] | None = None,
+    sheet: str | None = None,
+) -> Responses:
+    """People's answers, or summaries of them, checked against a study.
+
+    `source` is a CSV, TSV, Excel or jsPsych JSON file or a DataFrame, in tidy, wide or summary form; None
+    means a bundled study's own results. `mapping` translates a lab's column names and codes. `events` is
+    a table of what each person saw. `covariates` names numeric columns to keep, such as age. `scale` gives
+    the lowest and highest rating, in place of the study's. `sheet` names a sheet of a workbook.
+    """
+    study = load_study(study)
+    covariates = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates))
+    if isinstance(source, Responses):
+        if covariates or any(option is not None for option in (mapping, events, scale, sheet)):
+            raise BlicketError(f"{source.source}: is already read. Give the options when reading the file.")
+        if source.study.conditions != study.conditions:
+            raise BlicketError(f"{source.source}: was read for another study. Read it again with this one.")
+        return source
+    if scale is not None:
+        if len(scale) != 2 or not -math.inf < scale[0] < scale[1] < math.inf:
+            raise BlicketError("the scale must give the lowest rating, then the highest, as in 0 10.")
+        study = replace(study, scale=(float(scale[0]), float(scale[1])))
+    name = study.source if source is None else _name(source, "responses")
+    if source is None and (source := bundled_data(study)) is None:
+        raise BlicketError(f"{study.source}: brings no responses of its own. Give a file of them too.")
+    book, questions, account = load_mapping(mapping), Questions(study), Account()
+    with at(name):
+        rows, people = _read(source, sheet, book, questions, covariates, account)
+        values = read_covariates(rows, covariates, account)
+    answers = _answers(rows, questions)
+    unanswered = _unanswered(answers)
+    if people is not None:
+        rows = account.drop(rows[["label", "value"]], rows["value"].isna(), "missing")
+        account.drop(rows, rows["value"] == UNSURE_VALUE, "unsure")
+    answers = answers[np.isfinite(answers["value"])]
+    episodes: dict[int, Condition] = {}
+    if events is not None:
+        with at(_name(events, "events")):
+            if people is None:
+                raise BlicketError(f"needs each person's answers, and {name} has only summaries.")
+            episodes, choices = read_events(events, people, book, questions, account)
+        if choices:
+            answers = pd.concat([answers, pd.DataFrame(choices).astype(answers.dtypes)[answers.columns]])
+    if answers.empty:
+        raise BlicketError(f"{name}: {_nothing(account)}")
+    answers = answers.reset_index(drop=True)
+    for column in _PLACE:
+        answers[column] = answers[column].cat.remove_unused_categories()
+    if people is not None:  # those with no usable answer leave no gap in the codes
+        answers["person"], kept = pd.factorize(answers["person"], sort=True)
+        values = values.reindex(kept).reset_index(drop=True)
+        episodes = {new: episodes[old] for new, old in enumerate(kept.tolist()) if old in episodes}
+    left_out = sorted(account.left_out, key=lambda item: (item["reason"].startswith("events"), item["row"]))
+    if left_out:
+        account.notes.append(f"{len(left_out)} row(s) or answer(s) were left out. `summarize` lists them.")
+    return Responses(
+        study, answers, values, episodes, tuple(left_out), unanswered, tuple(account.notes), name
+    )
+
+
+def _name(source: FilePath | pd.DataFrame, otherwise: str) -> str:
+    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+        raise BlicketError(f"the {otherwise} must be a file's path or a DataFrame.")
+    return otherwise if isinstance(source, pd.DataFrame) else os.fspath(source)
+
+
+def _nothing(account: Account) -> str:
+    reasons = ", ".join(list(dict.fromkeys(record["reason"] for record in account.left_out))[:5])
+    return f"has no usable answers{f' (left out: {reasons})' if reasons else ''}. Check that it is filled in."
+
+
+def _read(
+    source: FilePath | pd.DataFrame,
+    sheet: str | None,
+    book: Codebook,
+    questions: Questions,
+    covariates: Sequence[str],
+    account: Account,
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """A row for each answer, usable or not, and one for each person in each condition (None in summaries)."""
+    table = open_sheet(source, partial(header_score, book=book, questions=questions), sheet)
+    layout = find_layout(table, book, questions, covariates, account)
+    wide = {f"answer {index}": index for index in layout.questions}
+    positions = layout.roles | wide | {f"covariate {name}": i for name, i in layout.covariates.items()}
+    header = {name: table.header[index] for name, index in positions.items()}
+    rows = screen(table.load(positions), header, book, account)
+    del table
+    rows = place_people(rows, list(wide) or ["response", "yes", "mean"], book, questions, account)
+    if rows.empty:
+        raise BlicketError(_nothing(account))
+    if layout.shape == "summary":
+        if covariates:
+            raise BlicketError("covariates need each person's answers, and this has only summaries.")
+        rows = place_questions(rows, layout.shape, book, questions, account)
+        return read_summaries(rows, questions, account), None
+    rows = rows.assign(person=identify(rows))
+    people = rows.iloc[firsts(combine(rows["person"], rows["condition"]))]
+    people = people[["person", "participant", "group", "condition"]]
+    if several := people["person"][people["person"].duplicated()].nunique():
+        account.notes.append(
+            f"{several} ID(s) appear in more than one condition, and each counts as one person. "
+            "If they are different people, give them different IDs."
+        )
+    if wide:
+        rows = lengthen(rows, {name: header[name] for name in wide})
+    rows = place_questions(rows, layout.shape, book, questions, account)
+    present, found = set(people["condition"].unique()), set(rows["cell"].unique())
+    absent = [c for i, c in enumerate(questions.cells) if c.condition in present and i not in found]
+    if names := list(dict.fromkeys(f"{cell.phase}:{cell.question.label}" for cell in absent)):
+        account.notes.append(
+            f"The study asks {', '.join(names[:10])}, but no row or column was found for it."
+        )
+    return read_answers(rows, book, questions, account), people
+
+
+def _answers(rows: pd.DataFrame, questions: Questions) -> pd.DataFrame:
+    """The rows in the columns of `Responses.answers`, with room for people's own tests."""
+    study: Study = questions.study
+    phases = list(dict.fromkeys(phase.name for condition in study.conditions for phase in condition.phases))
+    codes = {name: code for code, name in enumerate(phases)}
+    phase = np.array([codes[cell.phase] for cell in questions.cells])[rows["cell"]]
+    return rows.assign(
+        phase=pd.Categorical.from_codes(phase, phases),
+        question=rows["label"].cat.set_categories(list(dict.fromkeys([*questions.labels, "test"]))),
+    )[["person", *_PLACE, "trial", "value", "count", "sd"]]
+
+
+def _unanswered(answers: pd.DataFrame) -> tuple[Record, ...]:
+    lacking = answers[~np.isfinite(answers["value"])]
+    missing = lacking["value"].isna()
+    counts = lacking.assign(unsure=lacking["count"] * ~missing, missing=lacking["count"] * missing)
+    totals = counts.groupby(_PLACE, observed=True)[["unsure", "missing"]].sum()
+    return tuple(totals.reset_index().to_dict("records"))

@@ -1,0 +1,100 @@
+"""Published results: a row for each cell, with `n` and `yes`, or `n`, `mean` and perhaps `sd`."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from blicket.errors import BlicketError
+from blicket.responses.cells import MISSING, fold, number, quoted, whole
+from blicket.responses.placing import is_blank, number_trials
+from blicket.responses.questions import Questions, is_rated
+from blicket.responses.rows import Account, combine, each, refuse, refuse_repeats
+from blicket.study import Question, Study
+
+
+def read_summaries(rows: pd.DataFrame, questions: Questions, account: Account) -> pd.DataFrame:
+    """Rows with `person`, `trial`, `value`, `count` and `sd`. A NaN value counts people with no answer."""
+    rows = account.drop(rows, is_blank(rows, ["n"]), "no n")
+    rows = account.drop(rows, each(rows, ["n"], lambda text: whole(text) == 0, bool), "n is 0")
+    rows = account.drop(rows, is_blank(rows, ["yes", "mean"]), "no result")
+    refuse_repeats(
+        rows,
+        combine(rows["group"], rows["cell"], rows["option"], rows["asking"]),
+        "the same group, condition and question is given twice. Remove one, or tell them apart with a "
+        "group or trial column.",
+    )
+
+    def read(cell: int, *texts: str) -> tuple[float, float, float, float]:
+        return _numbers(questions.cells[cell].question, questions.study, *texts)
+
+    n, yes, mean, sd = each(rows, ["cell", "n", "yes", "mean", "sd"], read, float).reshape(-1, 4).T
+    trial = number_trials(rows, rows["group"].cat.codes.to_numpy())
+    rows = rows.assign(person=-1, trial=trial, n=n, yes=yes, sd=sd, value=mean, count=n)
+    counted, choice = ~np.isnan(yes), rows["option"].to_numpy() >= 0
+    binary, choices = rows[counted & ~choice], rows[choice]
+    parts = [
+        rows[~counted],
+        binary.assign(value=1.0, count=binary["yes"]),
+        binary.assign(value=0.0, count=binary["n"] - binary["yes"]),
+        choices.assign(value=choices["option"].astype(float), count=choices["yes"]),
+        _unlisted(choices, account),
+    ]
+    rows = pd.concat(parts).sort_index(kind="stable").astype({"count": int})
+    return rows[rows["count"] > 0]
+
+
+def _numbers(
+    question: Question, study: Study, n_text: str, yes_text: str, mean_text: str, sd_text: str
+) -> tuple[float, float, float, float]:
+    if (n := whole(n_text)) is None:
+        raise BlicketError(f"n is {quoted(n_text)}. Write the number of people, with no separator.")
+    if question.kind != "count" and not is_rated(question, study):
+        if fold(yes_text) in MISSING:
+            raise BlicketError(
+                f"{question.label} has a mean, but the study has no scale. For ratings, state it (--scale 0 "
+                "10, or scale = [0, 10] in the study). For a proportion, give the count in a yes column."
+            )
+        if (yes := whole(yes_text)) is None or yes > n:
+            raise BlicketError(
+                f"yes is {quoted(yes_text)}, which is not a count from 0 to n = {n}. "
+                "Write the number of people, not a proportion or a percentage."
+            )
+        return n, yes, math.nan, math.nan
+    low, high = study.scale if study.scale and question.kind != "count" else (0, 1e9)
+    mean, sd = number(mean_text), math.nan if fold(sd_text) in MISSING else number(sd_text)
+    if mean is None or not low <= mean <= high:
+        kind = "a count" if question.kind == "count" else f"a rating from {low:g} to {high:g}"
+        raise BlicketError(
+            f"{question.label} is {kind}, and {quoted(mean_text)} cannot be its mean. "
+            "Give it in a mean column, or correct the study."
+        )
+    if sd is None or sd < 0 or sd > high - low:
+        raise BlicketError(f"sd cannot be {quoted(sd_text)}. Correct it, or leave it blank.")
+    return n, math.nan, mean, sd
+
+
+def _unlisted(choices: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """A row for the people in a choice's n who chose none of the listed options."""
+    cell = combine(choices["group"], choices["cell"], choices["asking"])
+    by_cell = choices.groupby(cell)
+    refuse(
+        choices,
+        choices["n"] != by_cell["n"].transform("first"),
+        "n differs between the options of one choice. Give everyone who was asked, on each row.",
+    )
+    refuse(
+        choices,
+        by_cell["yes"].cumsum() > choices["n"],
+        "the options of this choice add up to more than n. Count each person under one option.",
+    )
+    rest = choices.assign(value=math.nan, count=choices["n"] - by_cell["yes"].transform("sum"))
+    rest = rest[~pd.Series(cell).duplicated().to_numpy() & (rest["count"] > 0).to_numpy()]
+    for row, label, count, n in rest[["label", "count", "n"]].itertuples():
+        reason = f"{count:.0f} of {n:.0f} chose no listed option"
+        account.left_out.append({"row": row, "question": label, "reason": reason})
+    if len(rest):
+        account.notes.append(
+            f"In {len(rest)} choice(s) the options add up to less than n. The rest count as missing."
+        )
+    return rest
