@@ -87,8 +87,10 @@ def _table(question: Question) -> str:
 
 def _unwrapped(text: str) -> str:
     """The answer inside what a jsPsych survey with one question stores: {"Q0": "Yes"}."""
+    if not text.startswith("{"):
+        return text
     try:
-        (answer,) = json.loads(text).values() if text.startswith("{") else ()
+        (answer,) = json.loads(text).values()
     except (ValueError, RecursionError):
         return text
     return json.dumps(answer, ensure_ascii=False) if isinstance(answer, list) else cells.text_of(answer)

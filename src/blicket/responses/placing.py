@@ -43,8 +43,9 @@ def place_people(
         only = questions.study.conditions[0].name
         rows = rows.assign(condition=categorical(np.zeros(len(rows), int), [only]))
     for role in ("group", "condition"):
-        rows = _translated(rows, role, book)
-        rows = account.drop(rows, rows[role] == IGNORE, f"{role} ignored by the mapping")
+        if f"{role}s" in book.codes:
+            rows = _translated(rows, role, book)
+            rows = account.drop(rows, rows[role] == IGNORE, f"{role} ignored by the mapping")
     for role in [role for role in ("participant", "group", "condition") if role in rows]:
         texts = [""] if role == "participant" else rows[role].cat.categories
         lacking = [text for text in texts if fold(text) in MISSING and not questions.condition(text)]

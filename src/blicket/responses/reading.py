@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ from blicket.responses.table import Responses
 from blicket.results import Record
 from blicket.study import Condition, Study, StudySource, bundled_data, load_study
 
-ResponsesSource = Responses | FilePath | pd.DataFrame | None
+ResponsesSource: TypeAlias = Responses | FilePath | pd.DataFrame | None
 _PLACE = ["group", "condition", "phase", "question"]
 
 

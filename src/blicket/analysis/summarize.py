@@ -1,0 +1,113 @@
+"""What was read: each cell's answers, and everything left out."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from blicket.responses.questions import CHOICES, Cell, Questions, is_rated
+from blicket.responses.reading import ResponsesSource, read_responses
+from blicket.responses.table import Responses
+from blicket.results import Record, Result
+from blicket.study import Question, StudySource
+
+_PLACE = ["group", "condition", "phase", "question"]
+_FIGURES = ("yes", "proportion", "mean", "sd", "low", "high")
+_FEW_OPTIONS = 16  # with more, options that nobody chose get no row
+
+
+def summarize(study: StudySource, responses: ResponsesSource = None) -> Result:
+    """Counts or means with 95% intervals for each group and question, and the rows left out.
+
+    `n` counts usable answers, so it has neither the unsure nor the missing ones. Where a question was asked
+    again, `people` says how many gave them, and the interval comes from each person's own mean.
+    """
+    responses = read_responses(responses, study)
+    answers = responses.answers
+    unanswered = {tuple(record[key] for key in _PLACE): record for record in responses.unanswered}
+    found = answers.groupby(_PLACE, observed=True).indices
+    groups = sorted({place[0] for place in (*found, *unanswered)})
+    cells, records = _cells(responses), []
+    for group in groups:
+        for cell in cells:
+            place = (group, cell.condition, cell.phase, cell.question.label)
+            if place in found or place in unanswered:
+                lacking = {key: unanswered.get(place, {}).get(key, 0) for key in ("unsure", "missing")}
+                rows = _describe(answers.iloc[found.get(place, [])], cell.question, responses)
+                records += [dict(zip(_PLACE, place, strict=True)) | row | lacking for row in rows]
+    notes = responses.notes
+    unused = {key for key in _FIGURES[1:] if all(record[key] is None for record in records)}
+    if all(record["people"] == record["n"] for record in records):
+        unused.add("people")
+    else:
+        notes += ("Some questions were asked more than once: n counts answers, not people.",)
+    records = [{key: value for key, value in record.items() if key not in unused} for record in records]
+    return Result({"responses": records, "left_out": responses.left_out}, notes)
+
+
+def _cells(responses: Responses) -> list[Cell]:
+    """The study's questions, then people's own tests."""
+    tests = {
+        Cell(episode.name, phase.name, Question("test", question.objects)): None
+        for episode in responses.episodes.values()
+        for phase in episode.phases
+        for question in phase.questions
+        if question.kind == "test"
+    }
+    return [*Questions(responses.study).cells, *tests]
+
+
+def _describe(answers: pd.DataFrame, question: Question, responses: Responses) -> list[Record]:
+    value, count = answers["value"].to_numpy(), answers["count"].to_numpy()
+    n = int(count.sum())
+    owner = pd.factorize(answers["person"])[0] if responses.has_people else None
+    people = len(set(owner)) if owner is not None else None if answers["trial"].nunique() > 1 else n
+    blank: Record = {"n": n, "people": people, **dict.fromkeys(_FIGURES)}
+
+    def over_people(values: np.ndarray, low: float, high: float) -> Record:
+        if owner is None or not people or people < 2:
+            return {}
+        # The standard error of a ratio of sums, with people as the sampled units.
+        residuals = np.bincount(owner, values - values.mean())
+        error = math.sqrt((residuals**2).sum() * people / (people - 1)) / n
+        return _t_interval(float(values.mean()), error, people, low, high)
+
+    def share(hits: np.ndarray) -> Record:
+        yes = int(count[hits].sum())
+        interval = _exact_interval(yes, n) if people == n else over_people(hits.astype(float), 0, 1)
+        return blank | {"yes": yes, "proportion": yes / n} | interval
+
+    numeric = question.kind == "count" or is_rated(question, responses.study)
+    if not n:
+        return [blank | {"yes": None if numeric else 0}]
+    if question.kind in CHOICES:
+        options = question.options
+        codes = range(len(options)) if len(options) <= _FEW_OPTIONS else np.unique(value).astype(int)
+        return [{"question": f"{question.label}:{options[code]}"} | share(value == code) for code in codes]
+    if not numeric:
+        return [share(value == 1)]
+    low, high = (question.kind != "count" and responses.study.scale) or (0, math.inf)
+    mean = float(value @ count / n)
+    if owner is not None:
+        sd = float(value.std(ddof=1)) if n > 1 else None
+        return [blank | {"mean": mean, "sd": sd} | over_people(value, low, high)]
+    sd = float(answers["sd"].iloc[0])
+    if len(answers) > 1 or math.isnan(sd):
+        return [blank | {"mean": mean}]
+    return [blank | {"mean": mean, "sd": sd} | _t_interval(mean, sd / math.sqrt(n), n, low, high)]
+
+
+def _exact_interval(yes: int, n: int) -> Record:
+    """Clopper and Pearson's interval."""
+    return {
+        "low": float(special.betaincinv(yes, n - yes + 1, 0.025)) if yes else 0.0,
+        "high": float(special.betaincinv(yes + 1, n - yes, 0.975)) if yes < n else 1.0,
+    }
+
+
+def _t_interval(mean: float, error: float, people: int, low: float, high: float) -> Record:
+    if people < 2 or error < 1e-12:  # people who all agree give no estimate of spread
+        return {}
+    half = float(special.stdtrit(people - 1, 0.975)) * error
+    return {"low": float(max(mean - half, low)), "high": float(min(mean + half, high))}

@@ -1,0 +1,45 @@
+"""blicket stats"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import blicket
+from blicket.cli.data import reads_data
+from blicket.cli.options import prints, seed_option
+from blicket.results import Result
+
+if TYPE_CHECKING:
+    from blicket.responses.table import Responses
+
+
+@click.command("stats")
+@prints
+@reads_data
+@click.option(
+    "--test",
+    "tests",
+    multiple=True,
+    metavar="NAME",
+    help="binomial, t, mcnemar, paired_t, paired_permutation, fisher, welch or permutation. "
+    "By default, the one that suits each comparison.",
+)
+@click.option("--between", multiple=True, metavar="KIND", help="chance, questions, conditions or groups.")
+@click.option(
+    "--question", "questions", multiple=True, metavar="NAME", help="Test only these, in this order."
+)
+@click.option("--condition", "conditions", multiple=True, metavar="NAME", help="Likewise.")
+@click.option(
+    "--tail",
+    type=click.Choice(["two-sided", "greater", "less"], False),
+    default="two-sided",
+    help="greater: the first of each pair is expected to be higher.",
+)
+@click.option("--correction", type=click.Choice(["holm", "bonferroni", "fdr", "none"], False), default="holm")
+@click.option("--chance", type=float, help="In place of 0.5, or the middle of the scale.")
+@click.option("--trial", type=click.IntRange(1), help="Use only this asking of each question, from 1.")
+@seed_option
+def command(responses: "Responses", inputs: tuple[str, ...], **options: Any) -> Result:
+    """Test against chance, and between questions, conditions and groups."""
+    groups = click.get_current_context().params["groups"]  # their order sets a one-tailed test's direction
+    return blicket.stats(responses.study, responses, groups=groups, **options)

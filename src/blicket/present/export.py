@@ -1,0 +1,127 @@
+"""Everything that running a study needs, written to a folder."""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from blicket import __version__
+from blicket.errors import BlicketError
+from blicket.files import FilePath, write
+from blicket.present import materials
+from blicket.present.sessions import Session, period, sessions
+from blicket.present.tables import as_csv, as_json
+from blicket.results import Record, Result
+from blicket.study import Study, StudySource, load_study
+from blicket.study.files import study_text
+
+MAX_PARTICIPANTS = 2000
+MAX_STEPS = 200_000  # events and questions, over all participants
+_PER_CONDITION = 24
+_PRESETS = {"causal": ("children", "adults"), "sampling": ("infants",)}
+_FILES = {
+    "lists.csv": "each participant's condition, props and order of questions",
+    "script.html": "the experimenter's script, to print",
+    "timeline.json": "jsPsych timeline variables",
+    "predictions.json": "frozen predictions, for a preregistration",
+    "coding_sheet.xlsx": "to fill in, and read with summarize",
+    "coding_sheet.csv": "the same as CSV",
+}
+
+
+def export(
+    study: StudySource,
+    out: FilePath,
+    *,
+    participants: int | None = None,
+    models: Sequence[Any] = (),
+    seed: int = 0,
+) -> Result:
+    """Write counterbalanced lists, a script, coding sheets, jsPsych variables and frozen predictions.
+
+    `participants` is the number over all conditions, by default 24 for each. `models` are those whose
+    predictions are frozen, by default the presets for this kind of study. No file is ever overwritten.
+    """
+    study, folder = load_study(study), Path(out)
+    participants = _PER_CONDITION * len(study.conditions) if participants is None else participants
+    _check(study, folder, participants)
+    planned = sessions(study, participants, seed)
+    rows = materials.coding_rows(planned)
+    checksum = hashlib.sha256(study_text(study).encode()).hexdigest()
+    frozen = {
+        "about": [
+            {"version": __version__, "study_sha256": checksum, "study": study_text(study), "seed": seed}
+        ],
+        "predictions": _predictions(study, [models] if isinstance(models, str) else models),
+    }
+    timelines = {session.participant: materials.timeline(study, session) for session in planned}
+    # The byte-order mark is what tells Excel that a CSV file is UTF-8.
+    contents: dict[str, str | bytes] = {
+        "lists.csv": "\ufeff" + as_csv(_lists(planned)),
+        "script.html": materials.script(study, planned),
+        "timeline.json": json.dumps(timelines).replace("<", "\\u003c") + "\n",  # safe inside <script> too
+        "predictions.json": as_json(Result(frozen)),
+        "coding_sheet.xlsx": materials.workbook(rows),
+        "coding_sheet.csv": "\ufeff" + as_csv(rows),
+    }
+    for name, content in contents.items():
+        write(folder / name, content)
+    balance = [
+        {"condition": condition.name, "participants": size, "lists": period(condition)}
+        for condition in study.conditions
+        for size in [sum(session.condition is condition for session in planned)]
+    ]
+    notes = [f"The study's SHA-256 is {checksum}."]
+    if participants % len(study.conditions):
+        notes.append(f"{participants} participants do not divide evenly among the conditions.")
+    written = [{"file": str(folder / name), "content": content} for name, content in _FILES.items()]
+    return Result({"files": written, "conditions": balance}, tuple(notes))
+
+
+def _check(study: Study, folder: Path, participants: int) -> None:
+    if not len(study.conditions) <= participants <= MAX_PARTICIPANTS:
+        raise BlicketError(
+            f"{participants} participants cannot be planned. Give at least one for each of the "
+            f"{len(study.conditions)} conditions, and at most {MAX_PARTICIPANTS}."
+        )
+    steps = sum(
+        (1 + len(phase.events) + len(phase.told)) * phase.repeat + len(phase.questions)
+        for condition in study.conditions
+        for phase in condition.phases
+    )
+    if steps * participants > MAX_STEPS * len(study.conditions):
+        raise BlicketError(f"the script would be past the limit of {MAX_STEPS:,} steps. Plan fewer people.")
+    if folder.exists() and not folder.is_dir():
+        raise BlicketError(f"{folder}: is a file. Give the name of a folder.")
+    # A coding sheet may hold the only copy of a lab's data, and the other files are its record.
+    for name in reversed(_FILES):
+        if os.path.lexists(folder / name):
+            raise BlicketError(f"{folder / name}: already exists, and may be in use. Choose another folder.")
+
+
+def _predictions(study: Study, models: Sequence[Any]) -> list[Record]:
+    from blicket.analysis.predict import infer
+
+    return [
+        {"model": os.fspath(model) if isinstance(model, str | os.PathLike) else model.name, **record}
+        for model in models or _PRESETS[study.kind]
+        for record in infer(study, model).tables["predictions"]
+    ]
+
+
+def _lists(planned: Sequence[Session]) -> list[Record]:
+    return [
+        {
+            "participant": session.participant,
+            "condition": session.condition.name,
+            "list": session.list,
+            "phase": block.phase.name,
+            "repetition": block.repetition,
+            "props": " ".join(f"{name}={prop}" for name, prop in block.props.items()),
+            "questions": " ".join(question.label for question in block.questions),
+        }
+        for session in planned
+        for block in session.blocks
+    ]
