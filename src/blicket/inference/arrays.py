@@ -1,0 +1,58 @@
+"""Small array helpers. SciPy has some of these, but importing it would double our start-up time."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# Stands for log(0). Unlike -inf it gives 0, not NaN, for an outcome that was seen zero times.
+IMPOSSIBLE = -1e100
+
+
+def safe_log(x: Array | float) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.maximum(np.log(x), IMPOSSIBLE)
+
+
+def log_sigmoids(x: Array) -> tuple[Array, Array]:
+    """log(1 - p) and log(p), from log odds."""
+    shared = np.log1p(np.exp(-np.abs(x)))
+    return np.clip(-x, IMPOSSIBLE, 0) - shared, np.clip(x, IMPOSSIBLE, 0) - shared
+
+
+def sigmoid(x: Array) -> Array:
+    return 1 / (1 + np.exp(-np.maximum(x, -700)))
+
+
+def logit(p: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.log(p) - np.log1p(-p)
+
+
+def log_sum_exp(x: Array, axis: int = -1) -> Array:
+    top = x.max(axis, keepdims=True)
+    return np.log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
+
+
+def distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """The index of one copy of each distinct row, and for each row which of those it is."""
+    if len(rows) == 1 or (rows == rows[0]).all():
+        return np.zeros(1, int), np.zeros(len(rows), int)
+    as_bytes = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    _, first, which = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return first, which
+
+
+def interpolation(positions: Array, size: int, order: int) -> tuple[Array, Array]:
+    """Local Lagrange interpolation on the points 0 … size - 1: indexes and weights, (positions, order)."""
+    positions = np.clip(positions, 0, size - 1)
+    first = np.clip(np.floor(positions).astype(int) - (order - 1) // 2, 0, size - order)
+    points = np.arange(order)
+    offsets = (positions - first)[:, None] - points
+    weights = np.empty((len(positions), order))
+    for point in points:
+        rest = points != point
+        weights[:, point] = (offsets[:, rest] / (point - points[rest])).prod(1)
+    return first[:, None] + points, weights

@@ -1,0 +1,44 @@
+"""Functional forms: how the blickets on a machine set its chance of activating.
+
+Each formula is written once, in plain arithmetic that NumPy can broadcast and Numba can compile.
+`n` is the blickets on the machine and `m` the blickets among the phase's objects.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from blicket.inference.arrays import Array
+
+
+@dataclass(frozen=True)
+class Form:
+    """A form with two uncertain parameters."""
+
+    log_odds: Callable[[Any, Any, Any, Any], Any]  # of activating, from n, m and the two parameters
+    rule: Callable[[Array, Array], Array] | None = None  # an index into RULES, from the two parameters
+    uses_total: bool = False  # whether m matters
+    logistic: bool = False  # log odds are linear in n, and change sign where the second parameter is n
+
+
+def _logistic(n: Any, m: Any, gain: Any, bias: Any) -> Any:
+    """Equation 1 of Lucas et al. (2014)."""
+    return gain * (n - bias)
+
+
+def _noisy_or(n: Any, m: Any, strength: Any, background: Any) -> Any:
+    failure = (1 - background) * (1 - strength) ** n
+    return np.log1p(-failure) - np.log(failure)
+
+
+def _threshold(n: Any, m: Any, noise: Any, needed: Any) -> Any:
+    """`needed` is the least n that activates, or 0 for all of the blickets."""
+    holds = ((needed > 0) & (n >= needed)) | ((needed == 0) & (n == m) & (n > 0))
+    return (2 * holds - 1) * (np.log1p(-noise) - np.log(noise))
+
+
+LOGISTIC = Form(_logistic, lambda gain, bias: np.minimum(np.floor(bias), 2), logistic=True)
+NOISY_OR = Form(_noisy_or, lambda strength, background: np.zeros_like(strength))
+THRESHOLD = Form(_threshold, lambda noise, needed: np.where(needed, np.minimum(needed, 3) - 1, 3), True)

@@ -1,0 +1,92 @@
+"""Named parameters with their ranges."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from blicket.errors import BlicketError
+from blicket.inference.arrays import Array, logit, sigmoid
+
+Values = Mapping[str, Array]  # a batch: for each parameter, a vector of the same length
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter, its value, and how a fit treats it.
+
+    A fit searches from `low` to `high` on the `scale`. Its weak penalty is a normal density on that scale,
+    around `centre` with the standard deviation `spread`. `allowed` is the interval of values that mean
+    anything. `answers` are the kinds of answer that it affects; none means all.
+    """
+
+    name: str
+    value: float
+    low: float
+    high: float
+    scale: Literal["log", "logit", "linear"] = "linear"
+    centre: float = 0.0
+    spread: float = 2.0
+    allowed: str = "(-inf, inf)"
+    free: bool = False
+    answers: tuple[str, ...] = ()
+
+    def fixed_at(self, value: float) -> "Parameter":
+        low, high = map(float, self.allowed[1:-1].split(","))
+        try:
+            value = float(value)
+        except (TypeError, ValueError):
+            value = math.nan
+        above = value > low or (value == low and self.allowed[0] == "[")
+        below = value < high or (value == high and self.allowed[-1] == "]")
+        if not (above and below):
+            limits = [f"{'at least' if self.allowed[0] == '[' else 'above'} {low:g}"] * (low > -math.inf)
+            limits += [f"{'at most' if self.allowed[-1] == ']' else 'below'} {high:g}"] * (high < math.inf)
+            wanted = f"{'a finite' if self.allowed.endswith('inf)') else 'a'} number {' and '.join(limits)}"
+            raise BlicketError(f"{self.name} cannot be {value:g}. Give {wanted.strip()}.")
+        return replace(self, value=value, free=False)
+
+    def to_scale(self, values: Array | float) -> Array:
+        values = np.asarray(values, float)
+        return np.log(values) if self.scale == "log" else logit(values) if self.scale == "logit" else values
+
+    def from_scale(self, positions: Array) -> Array:
+        if self.scale == "linear":
+            return positions
+        return np.exp(positions) if self.scale == "log" else sigmoid(positions)
+
+    @property
+    def bounds(self) -> Array:
+        """The search range, on the scale."""
+        return self.to_scale(np.array([self.low, self.high]))
+
+
+def positive(
+    name: str, value: float, low: float, high: float, centre: float, free: bool = False
+) -> Parameter:
+    return Parameter(name, value, low, high, "log", centre, allowed="(0, inf)", free=free)
+
+
+def probability(name: str, value: float, centre: float = 0.5, free: bool = False) -> Parameter:
+    return Parameter(name, value, 0.001, 0.999, "logit", centre, allowed="[0, 1]", free=free)
+
+
+def weight(name: str) -> Parameter:
+    """How much some evidence counts, from nothing to all that it should."""
+    return Parameter(name, 1, 0, 1, centre=0.7, spread=0.5, allowed="[0, 1]")
+
+
+def gamma_prior(name: str, mean: float, variance: float, centre: float) -> tuple[Parameter, ...]:
+    return (
+        positive(f"{name}_mean", mean, 0.05, 20, centre, free=True),
+        positive(f"{name}_var", variance, 0.001, 400, centre**2, free=True),
+    )
+
+
+def beta_prior(name: str, mean: float, size: float, allowed: str = "[0, 1]") -> tuple[Parameter, ...]:
+    return (
+        Parameter(f"{name}_mean", mean, 0.01, 0.99, "logit", 0.5, allowed=allowed, free=True),
+        Parameter(f"{name}_size", size, 0.1, 1000, "log", 4, allowed="(0, inf]", free=True),
+    )

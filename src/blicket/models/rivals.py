@@ -1,0 +1,94 @@
+"""Learners that hold no overhypothesis: the accounts that the papers argue against."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from blicket.errors import BlicketError
+from blicket.inference.arrays import Array, sigmoid
+from blicket.models.evidence import Run, runs
+from blicket.models.learner import Beliefs, Learner, Query, Search
+from blicket.models.parameters import Parameter, Values, positive, probability
+from blicket.study.parts import Question
+
+
+@dataclass(frozen=True)
+class QuestionMeans(Learner):
+    """The paper's best non-hierarchical model: one probability for each question, whatever was seen."""
+
+    labels: tuple[str, ...]
+
+    kinds = ("judgment", "activates")
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(probability(f"mean_{label}", 0.5, free=True) for label in self.labels)
+
+    def prepare(self, queries: Sequence[Query], seed: int) -> Beliefs:
+        labels = [
+            Question("judgment" if q.kind == "judgment" else "activates", q.objects).label for q in queries
+        ]
+        if missing := set(labels) - set(self.labels):
+            raise BlicketError(
+                f'this model has no mean for "{min(missing)}". Fit it to a study that asks that.'
+            )
+        return lambda values, search: np.stack([values[f"mean_{label}"] for label in labels], 1)
+
+
+@dataclass(frozen=True)
+class _Associative(Learner):
+    """Judges an object by its own history with the machine, unless its label was told."""
+
+    def strength(self, run: Run, name: str, values: Values) -> Array:
+        raise NotImplementedError
+
+    def prepare(self, queries: Sequence[Query], seed: int) -> Beliefs:
+        asked = [(runs(query.seen())[-1], query.objects[0]) for query in queries]
+
+        def beliefs(values: Values, search: Search | None) -> Array:
+            columns = np.stack([self.strength(run, name, values) for run, name in asked], 1)
+            for column, (run, name) in enumerate(asked):
+                if name in run.told:
+                    columns[:, column] = run.told[name]
+            return columns
+
+        return beliefs
+
+
+@dataclass(frozen=True)
+class ActivationRate(_Associative):
+    """The share of an object's events in which the machine activated, smoothed toward a base rate."""
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return probability("base_rate", 0.5, free=True), positive("smoothing", 1, 0.01, 100, 1, free=True)
+
+    def strength(self, run: Run, name: str, values: Values) -> Array:
+        own = [(event.outcome, weight) for event, weight in run.events if name in event.objects]
+        activations, trials = (
+            sum(outcome * weight for outcome, weight in own),
+            sum(weight for _, weight in own),
+        )
+        return (activations + values["base_rate"] * values["smoothing"]) / (trials + values["smoothing"])
+
+
+@dataclass(frozen=True)
+class RescorlaWagner(_Associative):
+    """Objects on the machine share the blame for each error in predicting it."""
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return probability("learning_rate", 0.3, 0.3, free=True), probability(
+            "initial_strength", 0.3, free=True
+        )
+
+    def strength(self, run: Run, name: str, values: Values) -> Array:
+        strengths = dict.fromkeys([*run.objects, name], values["initial_strength"])
+        for event, weight in run.events:
+            change = (
+                weight * values["learning_rate"] * (event.outcome - sum(strengths[o] for o in event.objects))
+            )
+            # With many objects at once a high rate overshoots further each time.
+            strengths |= {o: np.clip(strengths[o] + change, -10, 10) for o in event.objects}
+        return sigmoid(4 * (strengths[name] - 0.5))  # follows the strength near 1/2, and stays a probability

@@ -1,0 +1,91 @@
+"""Models as versioned JSON. A file names its model and holds numbers; it never holds code."""
+
+import math
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from blicket.errors import BlicketError
+from blicket.files import FilePath, decode, read_bytes, write
+from blicket.models.catalogue import build
+from blicket.models.model import Model
+from blicket.study import Study
+
+VERSION = 1
+S = TypeVar("S", bound=Struct)
+
+
+class Header(Struct, kw_only=True):
+    format: str
+    version: int = VERSION
+
+
+class StoredModel(Struct, forbid_unknown_fields=True):
+    name: str
+    recipe: str | None  # what `build` takes; none for a user's own function
+    values: dict[str, float | str]  # "inf" and "nan" are text, since JSON lacks them
+    free: list[str]
+    shared: list[str]
+    inherited: list[str]
+
+
+class _File(Header):
+    model: StoredModel
+
+
+def stored(model: Model) -> StoredModel:
+    return StoredModel(
+        model.name,
+        model.recipe,
+        {name: float(value) if math.isfinite(value) else str(value) for name, value in model.values.items()},
+        [parameter.name for parameter in model.parameters if parameter.free],
+        sorted(model.shared),
+        sorted(model.inherited),
+    )
+
+
+def restored(record: StoredModel, study: Study | None, own: Model | None = None) -> Model:
+    """The stored model. One made from a user's function needs that model again, as `own`."""
+    if own is None and record.recipe is None:
+        raise BlicketError(
+            f'"{record.name}" is made from a function of your own, which a file cannot hold. '
+            "Open it in Python with blicket.load_fit(path, model=your_model)."
+        )
+    model = own or build(record.recipe or "", study)
+    values: dict[str, Any] = {name: value for name, value in record.values.items() if value != "nan"}
+    model = model.fix(*model.values).set(**values).free(*record.free)
+    names = [frozenset(model[name].name for name in listed) for listed in (record.shared, record.inherited)]
+    return replace(model, name=record.name, shared=names[0], inherited=names[1])
+
+
+def save_model(model: Model, path: FilePath) -> None:
+    """Write a model, with its parameters' values, to a file that any command takes as a MODEL."""
+    if model.recipe is None:
+        raise BlicketError(
+            "a model made from your own function cannot be saved. Keep the script that makes it."
+        )
+    write_json(path, _File(format="blicket model", model=stored(model)))
+
+
+def read_model(path: FilePath, study: Study | None) -> Model:
+    return restored(read_json(path, _File).model, study)
+
+
+def write_json(path: FilePath, content: Header) -> None:
+    def plain(value: Any) -> Any:
+        return value.tolist()  # NumPy's numbers and arrays
+
+    write(path, msgspec.json.format(msgspec.json.encode(content, enc_hook=plain), indent=1) + b"\n")
+
+
+def read_json(path: FilePath, schema: type[S]) -> S:
+    text = decode(read_bytes(path, megabytes=200))
+    try:
+        header = msgspec.json.decode(text, type=Header)
+        if header.version > VERSION:
+            raise BlicketError(f"has format version {header.version}, from a later blicket. Upgrade blicket.")
+        return msgspec.json.decode(text, type=schema)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise BlicketError(f"is not a model or fit as blicket saves them ({error}). Save it again.") from None
