@@ -1,6 +1,7 @@
 """Events that differ from person to person, as in free exploration."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -77,7 +78,12 @@ def read_events(
 def _load(
     source: FilePath | pd.DataFrame, book: Codebook, questions: Questions, account: Account
 ) -> pd.DataFrame:
-    sheet = open_sheet(source, partial(header_score, book=book, questions=questions))
+    def score(names: Sequence[str]) -> tuple[int, int]:
+        """Only a header with objects counts, so that the events may share a workbook with the answers."""
+        has_objects = fold(book.columns.get("objects", "objects")) in map(fold, names)
+        return header_score(names, book, questions) if has_objects else (0, 0)
+
+    sheet = open_sheet(source, score)
     roles = find_roles(sheet.header, book, (*_NEEDED, "phase", "chosen_by", "group", "exclude"))
     if lacking := [role for role in _NEEDED if role not in roles]:
         raise BlicketError(

@@ -31,6 +31,7 @@ _PLATFORM = {
     "finished": ("finished",),
     "trial_type": ("trialtype",),
 }
+_JSPSYCH = {"buttonpressed": "a-button", "timeelapsed": "a-plugin", "internalnodeid": "a-plugin"}
 _SHAPING = ("participant", "condition", "question", "response")
 _EVERY_SHAPE = ("group", "condition", "phase", "trial", "exclude")
 
@@ -49,6 +50,7 @@ class Layout:
     roles: dict[str, int]
     covariates: dict[str, int]
     questions: list[int]
+    plugin: str  # stands in for the trial_type of a jsPsych file that has lost it
 
 
 def _bare(name: str) -> str:
@@ -105,9 +107,13 @@ def find_layout(
     asked: list[int] = []
     if "question" in roles:
         roles |= find_roles(header, book, ["response"])
+        figures = find_roles(header, book, ("n", "yes", "mean", "sd")) if "response" not in roles else {}
+        # Beside n, a column that is only called "id" numbers the rows.
+        if figures and "participant" in roles and _bare(header[roles["participant"]]) == "id":
+            del roles["participant"]
         shape = "tidy" if "response" in roles or "participant" in roles else "summary"
     if shape == "summary":
-        roles |= find_roles(header, book, ("n", "yes", "mean", "sd"))
+        roles |= figures
         complete = "n" in roles and ("yes" in roles or "mean" in roles)
     elif shape == "tidy":
         complete = "participant" in roles and "response" in roles
@@ -120,7 +126,8 @@ def find_layout(
     _remark(header, book, roles, {*roles.values(), *asked, *named.values()}, questions, account)
     bare = [_bare(name) for name in header]
     roles |= {role: bare.index(name) for role, names in _PLATFORM.items() for name in names if name in bare}
-    return Layout(shape, roles, named, asked)
+    plugin = next((plugin for name, plugin in _JSPSYCH.items() if name in bare), "")
+    return Layout(shape, roles, named, asked, "" if "trial_type" in roles else plugin)
 
 
 def _covariate(header: Sequence[str], name: str) -> int:

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -70,10 +70,22 @@ def read_answers(rows: pd.DataFrame, book: Codebook, questions: Questions, accou
         "one participant answers the same question twice. If it was asked again, number the askings in a "
         "trial column; if these are two people, give them different IDs; otherwise remove one.",
     )
-    rated = np.array([is_rated(question, study) for question in asked])[kinds] & np.isfinite(value)
-    if study.scale and study.scale[1] > 2 and rated.any() and value[rated].max() <= 1:
-        account.notes.append("No rating is above 1. Check that the answers are on the stated scale.")
+    judged = value[np.array([_table(question) == "responses" for question in asked])[kinds]]
+    account.notes += _doubts(judged, study, "qualtrics" in rows and "responses" not in book.codes)
     return rows.assign(value=value, trial=number_trials(rows, rows["person"].to_numpy()), count=1, sd=np.nan)
+
+
+def _doubts(judged: np.ndarray, study: Study, qualtrics: bool) -> Iterator[str]:
+    """Signs that judgments which could be read were coded another way."""
+    given = judged[np.isfinite(judged)]
+    if not len(given):
+        return
+    if not study.scale and given.min() == 1 and np.isnan(judged).any():
+        yield 'No answer is "no", and blanks count as missing. If a blank means no, map "" = "no".'
+    if study.scale and study.scale[1] > 2 and given.max() <= 1:
+        yield "No rating is above 1. Check that the answers are on the stated scale."
+    if study.scale and qualtrics:
+        yield "Check that these are the ratings that people saw, and not Qualtrics's codes for the choices."
 
 
 class _UnknownCode(BlicketError):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,8 @@ from blicket.responses.mapping import IGNORE, Codebook, code_key, template
 from blicket.responses.questions import CHOICES, Cell, Questions
 from blicket.responses.rows import Account, combine, distinct, each, refuse
 from blicket.responses.sheets import MAX_ROWS, categorical
+
+MAX_GROUPS = 200
 
 
 def is_blank(rows: pd.DataFrame, names: list[str]) -> np.ndarray:
@@ -64,15 +67,19 @@ def _translated(rows: pd.DataFrame, role: str, book: Codebook) -> pd.DataFrame:
 
 def _groups(rows: pd.DataFrame, account: Account) -> pd.Categorical:
     codes, texts = distinct(rows, ["group"], str)
-    spellings: dict[str, list[str]] = {}
-    for index in np.argsort(-np.bincount(codes), kind="stable"):
-        spellings.setdefault(code_key(texts[index]), []).append(texts[index])
-    for used, *others in spellings.values():
-        if others:
-            account.notes.append(
-                f"{', '.join(map(quoted, others[:5]))} was read as the group {quoted(used)}."
-            )
-    return categorical(codes, [spellings[code_key(text)][0] for text in texts])
+    keys = [code_key(text.rstrip(".,;\0")) for text in texts]
+    commonest = {keys[index]: texts[index] for index in np.argsort(-np.bincount(codes), kind="stable")[::-1]}
+    if len(commonest) > MAX_GROUPS:
+        raise BlicketError(f"has more than the limit of {MAX_GROUPS} groups. Check the group column.")
+    for text, key in zip(texts, keys, strict=True):
+        if text != commonest[key]:
+            account.notes.append(f"{quoted(text)} was read as the group {quoted(commonest[key])}.")
+    words = [key for key in commonest if not re.search("[0-9]", key)]  # "age 3" and "age 4" are meant
+    for index, word in enumerate(words):
+        for other in get_close_matches(word, words[:index], 1, 0.75):
+            names = " and ".join(quoted(commonest[key]) for key in (word, other))
+            account.notes.append(f"{names} count as two groups. If they are one, spell them alike.")
+    return categorical(codes, [commonest[key] for key in keys])
 
 
 def _conditions(rows: pd.DataFrame, questions: Questions) -> pd.Categorical:
@@ -116,7 +123,7 @@ def place_questions(
     def read(condition: str, phase: str, text: str, blank: bool) -> tuple[int, int]:
         target, option = book.target(text), ""
         name = target.question
-        if shape == "summary" and not questions.knows(name):
+        if shape == "summary" and name not in questions.labels:
             name, option = _split_option(name)
         if not questions.knows(name):
             raise BlicketError(_unknown(rows, text, name, book, questions))
@@ -153,7 +160,7 @@ def _spare(rows: pd.DataFrame, blank: np.ndarray) -> np.ndarray:
 
 
 def _split_option(text: str) -> tuple[str, str]:
-    match = re.fullmatch(r"(.*?(?:make.?go|stop|rule))\s*:\s*(.+)", text[:500], re.IGNORECASE)
+    match = re.fullmatch(r"((?:.*?[\s:_.])??(?:make.?go|stop|rule))\s*:\s*(.+)", text[:500], re.IGNORECASE)
     return (match[1], match[2]) if match else (text, "")
 
 

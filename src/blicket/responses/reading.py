@@ -20,7 +20,7 @@ from blicket.responses.placing import lengthen, place_people, place_questions
 from blicket.responses.questions import Questions
 from blicket.responses.rows import Account, combine, firsts
 from blicket.responses.screening import screen
-from blicket.responses.sheets import open_sheet
+from blicket.responses.sheets import categorical, open_sheet
 from blicket.responses.summaries import read_summaries
 from blicket.responses.table import Responses
 from blicket.results import Record
@@ -52,7 +52,7 @@ def read_responses(
     if isinstance(source, Responses):
         if covariates or any(option is not None for option in (mapping, events, scale, sheet)):
             raise BlicketError(f"{source.source}: is already read. Give the options when reading the file.")
-        if source.study.conditions != study.conditions:
+        if source.study.conditions != study.conditions or (study.scale and not source.study.scale):
             raise BlicketError(f"{source.source}: was read for another study. Read it again with this one.")
         return source
     if scale is not None:
@@ -124,6 +124,8 @@ def _read(
     header = {name: table.header[index] for name, index in positions.items()}
     rows = screen(table.load(positions), header, book, account)
     del table
+    if layout.plugin:
+        rows = rows.assign(trial_type=categorical(np.zeros(len(rows), int), [layout.plugin]))
     rows = place_people(rows, list(wide) or ["response", "yes", "mean"], book, questions, account)
     if rows.empty:
         raise BlicketError(_nothing(account))

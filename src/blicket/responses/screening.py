@@ -7,7 +7,7 @@ import pandas as pd
 from blicket.errors import BlicketError
 from blicket.responses.cells import MISSING, fold, yes_or_no
 from blicket.responses.mapping import Codebook
-from blicket.responses.rows import Account, each
+from blicket.responses.rows import Account, combine, each
 
 # Qualtrics gives a response's type as a word or, in a numeric export, as a sum of flags.
 _NOT_REAL = {
@@ -15,7 +15,10 @@ _NOT_REAL = {
     "Qualtrics test response": {"survey test", "test", "2"},
     "Qualtrics spam": {"spam", "preview spam", "survey preview spam", "imported spam", "8", "9", "12"},
 }
-_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "median"}
+_FOOTERS = (
+    {"total", "totals", "grand total", "sum", "mean", "average", "median"},
+    {"sd", "std", "stdev", "se", "sem", "n", "count", "min", "max", "%"},
+)
 
 
 def screen(rows: pd.DataFrame, header: Mapping[str, str], book: Codebook, account: Account) -> pd.DataFrame:
@@ -25,22 +28,26 @@ def screen(rows: pd.DataFrame, header: Mapping[str, str], book: Codebook, accoun
         again &= rows[column].isin([name, f"\ufeff{name}"])
     rows = account.drop(rows, again, "repeats the header")
     rows = _qualtrics(rows, account)
-    for column in {"participant"} & set(rows):
-        totals = [text for text in rows[column].cat.categories if text.lower().rstrip(":") in _TOTALS]
-        rows = account.drop(rows, rows[column].isin(totals), "a total or mean, not a participant")
+    if "participant" in rows:
+        rows = account.drop(rows, _totals(rows["participant"]), "a total or mean, not a participant")
     if "exclude" not in rows:
         return rows
     excluded = each(rows, ["exclude"], lambda text: _excluded(book.translate("exclude", text)), bool)
     if "participant" in rows:
-        people = pd.Series(excluded).groupby(
-            [rows[name].array for name in ("participant", "group") if name in rows], observed=True
-        )
+        person = combine(*(rows[name] for name in ("participant", "group") if name in rows))
+        people = pd.Series(excluded).groupby(person)
         if partly := int((people.any() & ~people.all()).sum()):
             account.notes.append(
                 f"{partly} participant(s) are excluded on some rows only, and their other rows were kept. "
                 "To exclude a person, mark every row of theirs."
             )
     return account.drop(rows, excluded, "excluded")
+
+
+def _totals(ids: pd.Series) -> pd.Series:
+    short = {text: text.lower().rstrip(":") for text in ids.cat.categories if not text[-1:].isdigit()}
+    totals, spreads = (ids.isin([text for text in short if short[text] in words]) for words in _FOOTERS)
+    return totals | (spreads & totals.cummax())  # alone, "SD" may be a child's initials
 
 
 def _excluded(text: str) -> bool:
