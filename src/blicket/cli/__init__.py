@@ -9,6 +9,9 @@ import click
 from blicket import __version__
 from blicket.errors import BlicketError
 
+# Our matrices are small: extra BLAS threads slow the start, and fight with parallel workers.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 _COMMANDS = (
     *("predict", "reproduce", "summarize", "stats", "fit", "compare", "report"),
     *("simulate", "recover", "power", "design", "export", "suggest", "score", "explore"),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 # Stands for log(0). Unlike -inf it gives 0, not NaN, for an outcome that was seen zero times.
-IMPOSSIBLE = -1e100
+IMPOSSIBLE = -1e30
 
 
 def safe_log(x: Array | float) -> Array:

@@ -21,11 +21,11 @@ _CHUNK = 2**21  # array elements handled at once
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """A block's assignments, sorted into classes, and those by their number of blickets."""
+    """A block's assignments, sorted into classes."""
 
     members: Array  # bit masks; class c has members[starts[c] : starts[c + 1]]
     starts: Array
-    totals: Array  # each class's number of blickets
+    totals: Array  # each class's number of blickets, or 0 where its members' differ
     tallies: Array  # (classes, distinct weights, 2 outcomes × (widest + 1))
     weights: Array
 
@@ -57,31 +57,41 @@ class Classes:
         floor = self.log_ceiling(power) - slack - np.log(len(self.members))
         return np.flatnonzero(self.ceilings > floor / power)
 
-    def counts(self, which: Array, rows: tuple[Row, ...], widest: int) -> Array:
-        """How many members of each of these classes there are, and how many fit each row.
+    def counts(self, which: Array, rows: tuple[Row, ...], widest: int, totals: int) -> Array:
+        """How many members these classes have, and how many fit each row: (lines, totals, classes).
 
         An `activates` row takes widest + 1 lines: the members that put 0, 1, 2… blickets on the machine.
         """
         sizes = self.starts[which + 1] - self.starts[which]
-        offsets = sizes.cumsum() - sizes
-        members = self.members[np.repeat(self.starts[which] - offsets, sizes) + np.arange(sizes.sum())]
-        lines = [sizes]
-        for row in rows:
-            if row.kind == "pattern":
-                lines.append(np.add.reduceat(members & row.mask == row.value, offsets, dtype=np.int32))
-            elif row.kind == "activates":
-                on = np.bitwise_count(members & row.mask)
-                lines += [np.add.reduceat(on == n, offsets, dtype=np.int32) for n in range(widest + 1)]
-        return np.array(lines, float)
+        owners = np.repeat(np.arange(len(which), dtype=np.int16), sizes)
+        shifts, cells, counts = self.starts[which] - (sizes.cumsum() - sizes), totals * len(which), 0
+        for start in range(0, len(owners), _CHUNK):
+            owner = owners[start : start + _CHUNK]
+            members = self.members[shifts[owner] + np.arange(start, start + len(owner))]
+            cell = np.bitwise_count(members).astype(int) * len(which) + owner
+            lines = [np.bincount(cell, minlength=cells)]
+            for row in rows:
+                if row.kind == "pattern":
+                    lines.append(np.bincount(cell, members & row.mask == row.value, cells))
+                elif row.kind == "activates":
+                    on = np.bitwise_count(members & row.mask).astype(int)
+                    lines += list(
+                        np.bincount(on * cells + cell, None, (widest + 1) * cells).reshape(-1, cells)
+                    )
+            counts += np.array(lines, float)  # type: ignore[assignment]
+        return np.reshape(counts, (-1, totals, len(which)))
 
 
-def classes(block: Block, logistic: bool) -> Classes:
-    """The classes of a block. The logistic form tells fewer assignments apart."""
+def classes(block: Block, logistic: bool, by_total: bool) -> Classes:
+    """The classes of a block. The logistic form tells fewer assignments apart.
+
+    With `by_total`, the members of a class also have the same number of blickets, and classes rise in it.
+    """
     large = block.size - block.told.bit_count() > 14
-    return (_few_cached if large else _many_cached)(block, logistic)
+    return (_few_cached if large else _many_cached)(block, logistic, by_total)
 
 
-def _classes(block: Block, logistic: bool) -> Classes:
+def _classes(block: Block, logistic: bool, by_total: bool) -> Classes:
     unknown = [1 << bit for bit in range(block.size) if not block.told >> bit & 1]
     weights = sorted({weight for _, _, weight in block.events})
     events = np.array([(mask, outcome, weights.index(w)) for mask, outcome, w in block.events], int)
@@ -93,9 +103,11 @@ def _classes(block: Block, logistic: bool) -> Classes:
     else:
         half = len(unknown) // 2
         high, low = _subsets(unknown[half:]), _subsets(unknown[:half]) | block.told_blickets
-        members, starts = _merged(high, low, events, logistic, block.size)
+        members, starts = _merged(high, low, events, logistic, by_total, block.size)
     firsts = members if len(starts) > len(members) else members[starts[:-1]]
-    return Classes(members, starts, np.bitwise_count(firsts), _tallies(firsts, events), np.array(weights))
+    return Classes(
+        members, starts, np.bitwise_count(firsts) * by_total, _tallies(firsts, events), np.array(weights)
+    )
 
 
 _few_cached, _many_cached = lru_cache(maxsize=2)(_classes), lru_cache(maxsize=256)(_classes)
@@ -136,7 +148,9 @@ def _digits(events: Array, logistic: bool) -> Iterator[Array]:
             yield from (part * (n == level) for level in n[1:])
 
 
-def _merged(high: Array, low: Array, events: Array, logistic: bool, size: int) -> tuple[Array, Array]:
+def _merged(
+    high: Array, low: Array, events: Array, logistic: bool, by_total: bool, size: int
+) -> tuple[Array, Array]:
     """Sort the assignments `high | low` by their statistics, and mark where each class starts.
 
     The statistics are the digits of a key that sits above the assignment's number in one integer, so that
@@ -144,8 +158,8 @@ def _merged(high: Array, low: Array, events: Array, logistic: bool, size: int) -
     """
     bits, masks = (len(high) * len(low)).bit_length() - 1, events[:, 0]
     on_high, on_low = np.bitwise_count(high[:, None] & masks), np.bitwise_count(low[:, None] & masks)
-    keys = (np.bitwise_count(high)[:, None] + np.bitwise_count(low)).ravel().astype(np.int64)
-    digits, ranks = list(_digits(events, logistic)), size + 1
+    keys = ((np.bitwise_count(high)[:, None] + np.bitwise_count(low)) * by_total).ravel().astype(np.int64)
+    digits, ranks = list(_digits(events, logistic)), 1 + size * by_total
     event, level = np.nonzero(np.arange(size + 1) <= on_high.max(0, initial=0)[:, None])
     while True:
         code, radix = np.zeros((len(events), size + 1)), 1

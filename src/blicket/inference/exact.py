@@ -1,6 +1,7 @@
 """The hierarchical model by deterministic integration, refined until its own error estimate is small."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,18 +9,19 @@ import numpy as np
 
 from blicket.errors import BlicketError
 from blicket.inference.arrays import IMPOSSIBLE, Array, distinct_rows, safe_log
-from blicket.inference.assignments import classes
+from blicket.inference.assignments import Classes, classes
 from blicket.inference.forms import Form
 from blicket.inference.lattice import Axis, Warp, atoms, reach, span
 from blicket.inference.priors import Prior, Priors
-from blicket.inference.scenes import Scene
+from blicket.inference.scenes import Block, Scene
 from blicket.inference.tables import Tabulator
 from blicket.progress import track
 
 # The alternating sum is the error of a rule with twice the spacing. Ours is roughly its square.
-_TOLERANCE = 3e-5
+_TOLERANCE = 3e-4
+_SPACING = 0.8
 _NEGLIGIBLE = 18  # nats below the evidence
-_SLACK = 40  # a first guess at how far into the prior's tails we must go for that
+_SLACK = 32  # a first guess at how far into the prior's tails we must go for that
 _MAX_NODES = 3_000_000
 _SLAB = 2**22  # table elements held at once
 
@@ -39,7 +41,7 @@ class Solution:
     grid: Grid
     slack: float
     marginals: tuple[Array, Array]  # posterior mass at each axis's nodes
-    totals: Array  # posterior over the number of blickets
+    totals: Array  # posterior over the number of blickets, if the scene has no rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +56,8 @@ class _Sums:
 
 def spacing(sharpness: Array | float, events: float) -> Array:
     """A spacing fine enough for a prior and that much evidence, on a ladder so that grids are reused."""
-    wanted = 0.62 / np.sqrt(sharpness + 0.15 * events + 2.5)
-    return 2 ** (np.floor(4 * np.log2(wanted)) / 4)
+    wanted = _SPACING / np.sqrt(sharpness + 3.5 + 0.04 * events + 0.16 * max(events - 40, 0))
+    return 2 ** (np.floor(8 * np.log2(wanted)) / 8)
 
 
 def warps(form: Form, first: Prior, second: Prior, scene: Scene) -> list[Warp | None]:
@@ -90,7 +92,7 @@ class Integrator:
 
     def __init__(self, form: Form, power: float) -> None:
         self.form, self.power = form, power
-        self._tabulators: dict[tuple[Axis, Axis, int, int, float], Tabulator] = {}
+        self._tabulators: dict[tuple[Axis, Axis, int, int, float, bool], Tabulator] = {}
 
     def __call__(self, scene: Scene, priors: Priors) -> tuple[Array, Array]:
         """The rows' probabilities (batch, rows), and the log evidence (batch,)."""
@@ -126,8 +128,8 @@ class Integrator:
                     "or a form that is smooth in its parameters."
                 )
             sums = self._sums(scene, prior, grid, slack)
-            if sums.log_evidence[0] < IMPOSSIBLE * 1e-30:
-                if any(len(classes(b, self.form.logistic).totals) > 32 for b in scene.blocks) and slack < 1e4:
+            if sums.log_evidence[0] < IMPOSSIBLE * 1e-15:
+                if any(len(self._classes(b).totals) > 32 for b in scene.blocks) and slack < 1e4:
                     return self.solve(scene, prior, 1e4)  # perhaps only skipped assignments are possible
                 raise ZeroProbability(
                     "the model gives this evidence probability zero. Check the events, or allow for "
@@ -150,16 +152,18 @@ class Integrator:
             grid = grid[0].around(keep[0], halve[0]), grid[1].around(keep[1], halve[1])
             coarsening = max(1, coarsening // 2)
 
-    def slabs(self, grid: Grid, slack: float, depth: int) -> Iterator[tuple[slice, Tabulator]]:
+    def slabs(
+        self, grid: Grid, slack: float, depth: int, mild: bool = False
+    ) -> Iterator[tuple[slice, Tabulator]]:
         """Parts of the first axis small enough that tables `depth` deep fit in memory."""
         step = min(len(grid[0]), max(1, _SLAB // (depth * len(grid[1]))))
         for start in track(range(0, len(grid[0]), step), "Integrating"):
-            key, part = (*grid, start, step, slack), slice(start, start + step)
+            key, part = (*grid, start, step, slack, mild), slice(start, start + step)
             if key not in self._tabulators:
                 if len(self._tabulators) >= 4:
                     del self._tabulators[next(iter(self._tabulators))]
                 self._tabulators[key] = Tabulator(
-                    self.form, grid[0].values[part], grid[1].values, self.power, slack
+                    self.form, grid[0].values[part], grid[1].values, self.power, slack, mild
                 )
             yield part, self._tabulators[key]
 
@@ -176,9 +180,14 @@ class Integrator:
             axes.append(span(warp, step, first, last))
         return axes[0], axes[1]
 
+    def _classes(self, block: Block) -> Classes:
+        return classes(block, self.form.logistic, self.form.uses_total)
+
     def _slack(self, scene: Scene, priors: Priors, sums: _Sums) -> Array:
         """The slack at which all that was cut off, at its greatest possible likelihood, is negligible."""
-        ceiling = sum(classes(block, self.form.logistic).log_ceiling(self.power) for block in scene.blocks)
+        ceiling = sum(
+            self._classes(block).log_ceiling(self.power) * n for block, n in Counter(scene.blocks).items()
+        )
         rate = self.power * priors.log_assignment(scene.objects, scene.blickets, scene.non_blickets).max(1)
         return _NEGLIGIBLE + ceiling + rate - sums.log_evidence
 
@@ -196,8 +205,13 @@ class Integrator:
         lines, counts = 1 + len(scene.rows), scene.objects + 1
         sums, shift = np.zeros((len(priors), 2, lines, 2)), -np.inf
         mass, totals = np.zeros((len(grid[0]), len(grid[1]))), np.zeros(counts)
-        for part, tabulator in self.slabs(grid, slack, lines * counts):
-            values, log_scale = tabulator.scene(scene)
+        mild = np.abs(np.diff(log_rate)).max(initial=0) * max(block.size for block in scene.blocks) < 45
+        # With one prior and one block the rate can be summed out before the table is made, which shrinks it.
+        at_once = rate[0] if len(priors) == len(scene.blocks) == 1 and scene.rows else None
+        if at_once is not None:
+            rate, counts, totals = np.ones((1, 1)), 1, np.zeros(1)
+        for part, tabulator in self.slabs(grid, slack, lines * counts, mild):
+            values, log_scale = tabulator.scene(scene, at_once)
             log_scale = log_scale.reshape(-1, len(grid[1])) + envelopes[0][part, None] + envelopes[1]
             if (top := log_scale.max()) > shift:
                 for running in (sums, mass, totals):
@@ -206,7 +220,7 @@ class Integrator:
             scale = np.exp(log_scale - shift).ravel()
             mass[part] = (rate[0] @ values[0] * scale).reshape(log_scale.shape)
             totals += values[0] @ scale * rate[0]
-            if len(priors) == 1:  # the rate can be summed out first, which shrinks the table
+            if len(priors) == 1:
                 values, by_count = rate @ values, np.ones((1, 1))
             else:
                 by_count = rate

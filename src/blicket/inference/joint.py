@@ -22,7 +22,7 @@ def joint(integrator: Integrator, scene: Scene, prior: Priors) -> Joint:
     """The joint belief over the scene's last block, with n up to the scene's widest set."""
     solution, power, form = integrator.solve(scene, prior), integrator.power, integrator.form
     block, grid, widest = scene.blocks[-1], solution.grid, scene.widest
-    found = classes(block, form.logistic)
+    found = classes(block, form.logistic, by_total=True)
     rules = sum(row.kind == "rule" for row in scene.rows) or 1
     first, second = (
         axis.log_weights(p)[0] - p.log_normaliser()
@@ -36,7 +36,7 @@ def joint(integrator: Integrator, scene: Scene, prior: Priors) -> Joint:
         log_scale = log_scale + (first[slab, None] + second).ravel() + log_rate.max() - solution.log_evidence
         which_rule = form.rule(*tabulator.nodes) if form.rule and rules > 1 else np.zeros(len(log_scale))
         in_rule = which_rule == np.arange(rules)[:, None]
-        for total, which, parts in tabulator.likelihoods(block, 1024):
+        for total, which, parts in tabulator.likelihoods(found, np.float64):
             rest = log_scale + safe_log(rate[total : total + values.shape[1]] @ values[0])
             chances = np.exp(tabulator.log_outcomes(widest, total)[widest + 1 :])
             moments = (in_rule[:, None] * np.vstack([np.ones(len(rest)), chances])).reshape(-1, len(rest))

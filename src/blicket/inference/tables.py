@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blicket.inference.arrays import IMPOSSIBLE, Array, log_sigmoids
-from blicket.inference.assignments import classes
+from blicket.inference.arrays import Array, log_sigmoids
+from blicket.inference.assignments import Classes, classes
 from blicket.inference.forms import Form
 from blicket.inference.scenes import Block, Row, Scene
 from blicket.progress import track
 
+_RUN = 512  # classes handled together
 _CACHE = 2**17  # array elements that stay in the processor's cache
 
 
@@ -25,10 +26,13 @@ class Tabulator:
     """Makes tables on one grid, with the likelihood raised to a power. It remembers what scenes share.
 
     Classes of assignments that together bound less than exp(-slack) of the likelihood are skipped.
+    `mild` promises that the rate's prior cannot revive an assignment exp(45) times less likely than another.
     """
 
-    def __init__(self, form: Form, first: Array, second: Array, power: float, slack: float) -> None:
-        self.form, self.power, self.slack = form, power, slack
+    def __init__(
+        self, form: Form, first: Array, second: Array, power: float, slack: float, mild: bool = False
+    ) -> None:
+        self.form, self.power, self.slack, self.mild = form, power, slack, mild
         self.nodes = np.repeat(first, len(second)), np.tile(second, len(first))
         self._logs: dict[tuple[int, int], Array] = {}
         self._blocks: dict[Block, Table] = {}
@@ -48,8 +52,10 @@ class Tabulator:
                 self._logs[n, total] = np.array(log_sigmoids(np.broadcast_to(odds, self.nodes[0].shape)))
         return np.array([self._logs[n, total][outcome] for outcome in (0, 1) for n in range(widest + 1)])
 
-    def scene(self, scene: Scene) -> Table:
-        table = _convolved(self.product(scene.blocks[:-1]), self._block(scene.blocks[-1], scene.rows))
+    def scene(self, scene: Scene, rate: Array | None = None) -> Table:
+        """The scene's table. A scene of one block may have a `rate` prior summed over at once."""
+        block = self._block(scene.blocks[-1], scene.rows, rate)
+        table = _convolved(self.product(scene.blocks[:-1]), block)
         for line, row in enumerate(scene.rows, 1):
             if row.kind == "rule" and self.form.rule:
                 table.values[line] = table.values[0] * (self.form.rule(*self.nodes) == row.value)
@@ -66,55 +72,67 @@ class Tabulator:
         return table
 
     def likelihoods(
-        self, block: Block, most: int
+        self, found: Classes, precision: type
     ) -> Iterator[tuple[int, Array, Iterator[tuple[slice, Array]]]]:
-        """Runs of at most `most` classes with one number of blickets, and their log likelihoods by nodes."""
-        found = classes(block, self.form.logistic)
+        """Runs of classes with one entry in `totals`, and their log likelihoods, a few nodes at a time."""
         kept = found.plausible(self.power, self.slack)
-        edges = np.searchsorted(found.totals[kept], np.arange(block.size + 2))
-        runs = [
-            (total, kept[start : min(start + most, edges[total + 1])])
-            for total in range(block.size + 1)
-            for start in range(edges[total], edges[total + 1], most)
-        ]
-        for total, which in track(runs, "Integrating"):
-            histograms = self.power * found.histograms(which)
-            logs = self.log_outcomes(histograms.shape[1] // 2 - 1, total)
-            step = _CACHE // len(which)
+        alike = (
+            np.split(kept, np.flatnonzero(np.diff(found.totals[kept])) + 1) if found.totals[-1] else [kept]
+        )
+        runs = [which[start : start + _RUN] for which in alike for start in range(0, len(which), _RUN)]
+        for which in track(runs, "Integrating"):
+            total, histograms = int(found.totals[which[0]]), self.power * found.histograms(which)
+            logs = self.log_outcomes(histograms.shape[1] // 2 - 1, total).astype(precision, copy=False)
+            histograms, step = histograms.astype(precision), _CACHE // len(which)
             parts = [slice(start, start + step) for start in range(0, logs.shape[1], step)]
             yield total, which, ((part, histograms @ logs[:, part]) for part in parts)  # noqa: B023
 
-    def _block(self, block: Block, rows: tuple[Row, ...]) -> Table:
-        found, nodes = classes(block, self.form.logistic), len(self.nodes[0])
+    def _block(self, block: Block, rows: tuple[Row, ...], rate: Array | None = None) -> Table:
+        found, nodes = classes(block, self.form.logistic, self.form.uses_total), len(self.nodes[0])
         widest = max((row.mask.bit_count() for row in rows if row.kind == "activates"), default=0)
-        values, scales = np.zeros((1 + len(rows), block.size + 1, nodes)), np.empty((block.size + 1, nodes))
-        scales[:] = IMPOSSIBLE * 1e10
-        for total, which, parts in self.likelihoods(block, 1024):
-            counts = found.counts(which, rows, widest)
-            # Single precision is four times as fast, and its rounding averages away over so many terms.
-            counts = counts.astype(np.float32) if len(which) >= 64 and nodes >= 1000 else counts
-            sums, top = np.empty((len(counts), nodes)), np.empty(nodes)
+        # Single precision is three times as fast, and its rounding averages away over many classes and nodes.
+        single = self.mild and len(found.totals) > 128 and nodes > 1000 and len(block.events) <= 100
+        precision, floor = (np.float32, -80) if single else (np.float64, -700)
+        values = np.zeros((1 + len(rows), block.size + 1 if rate is None else 1, nodes))
+        scale = None
+        for total, which, parts in self.likelihoods(found, precision):
+            counts, place = found.counts(which, rows, widest, block.size + 1), slice(None)
+            if rate is not None:
+                counts = (rate @ counts)[:, None]
+            elif self.form.uses_total:
+                counts = counts[:, (place := slice(total, total + 1))]
+            unit = counts[counts > 0].min() if single else 1  # keeps products clear of slow, tiny numbers
+            flat = (counts / unit).reshape(-1, len(which)).astype(precision)
+            sums, top = np.empty((len(flat), nodes)), np.empty(nodes)
             for part, logs in parts:
-                top[part] = np.maximum(logs.max(0), scales[total, part])
-                logs -= top[part]
-                logs = np.maximum(logs, -60.0, out=logs).astype(np.float32) if counts.itemsize == 4 else logs
-                sums[:, part] = counts @ np.exp(logs, out=logs)
-            if scales[total, 0] > IMPOSSIBLE * 1e10:
-                values[:, total] *= np.exp(scales[total] - top)
-            scales[total] = top
-            values[0, total] += sums[0]
-            line = 1
-            for place, row in enumerate(rows, 1):
-                if row.kind == "pattern":
-                    values[place, total] += sums[line]
-                    line += 1
-                elif row.kind == "activates":
-                    chances = np.exp(self.log_outcomes(widest, total)[widest + 1 :])
-                    values[place, total] += (sums[line : line + widest + 1] * chances).sum(0)
-                    line += widest + 1
-        top = scales.max(0)
-        values *= np.exp(scales - top)
-        return Table(values, top)
+                top[part] = peak = logs.max(0)
+                logs -= peak
+                sums[:, part] = flat @ np.exp(np.maximum(logs, floor, out=logs), out=logs)
+            sums = self._by_row(sums.reshape(len(counts), -1, nodes), rows, widest, total)
+            top += np.log(unit)
+            if scale is not None:
+                highest = np.maximum(scale, top)
+                values *= np.exp(scale - highest)
+                sums *= np.exp(top - highest)
+                top = highest
+            values[:, place] += sums
+            scale = top
+        assert scale is not None
+        return Table(values, scale)
+
+    def _by_row(self, sums: Array, rows: tuple[Row, ...], widest: int, total: int) -> Array:
+        """From the lines of `Classes.counts` to one line for each row."""
+        if all(row.kind == "pattern" for row in rows):
+            return sums
+        chances = np.exp(self.log_outcomes(widest, total)[widest + 1 :, None])
+        found, line = np.zeros((1 + len(rows), *sums.shape[1:])), 1
+        found[0] = sums[0]
+        for place, row in enumerate(rows, 1):
+            if row.kind == "pattern":
+                found[place], line = sums[line], line + 1
+            elif row.kind == "activates":
+                found[place], line = (sums[line : line + widest + 1] * chances).sum(0), line + widest + 1
+        return found
 
 
 def _convolved(earlier: Table, block: Table) -> Table:

@@ -34,6 +34,7 @@ def load_study(source: StudySource) -> Study:
 def read_toml(path: FilePath, expected: str) -> dict[str, Any]:
     """The keys of a TOML file."""
     text = decode(read_bytes(path, megabytes=5)).replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\u00a0", " ")  # word processors' no-break spaces look like any other
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
