@@ -12,6 +12,7 @@ from blicket.models.choices import Test
 from blicket.models.learner import Belief, Learner
 from blicket.models.model import Model
 from blicket.models.one_sample import OneSample
+from blicket.models.population import Population
 from blicket.models.prepared import items_of
 from blicket.models.rivals import ActivationRate, QuestionMeans, RescorlaWagner
 from blicket.models.rules import RatioLink
@@ -75,6 +76,13 @@ def _learning_fixed(model: Model) -> Model:
     )
 
 
+def _population(annealing: bool, model: Model) -> Model:
+    model = _with_learner(_learning_fixed(model), Population(_causal(model), annealing))
+    if annealing and model["temperature"].value == 1:  # there would be nothing to cool
+        model = model.set(temperature=4)
+    return model.free("temperature")
+
+
 def _exploring(belief: Belief | None, model: Model) -> Model:
     model = replace(_learning_fixed(model), rules={**model.rules, "test": partial(Test, belief)})
     return model.set(test_sharpness=5).free("test_sharpness") if belief else model
@@ -91,6 +99,8 @@ _BASES: dict[str, Callable[[], Model]] = {
     "tempered_adult": lambda: _adult_but("temperature"),
     "adult_noise": lambda: _adult_but("lapse"),
     "adult_yes_bias": lambda: _adult_but("yes_bias"),
+    "population": lambda: _population(False, _preset("adults")),
+    "annealing": lambda: _population(True, _preset("adults")),
     "activation_rate": lambda: _associative(ActivationRate()),
     "rescorla_wagner": lambda: _associative(RescorlaWagner()),
     "infants": _infants,
@@ -113,6 +123,8 @@ _PARTS: dict[str, Callable[[Model], Model]] = {
     "one_sample": lambda model: replace(model, rules={**model.rules, "judgment": OneSample}).having(
         replace(model["decisiveness"], value=1, low=1, high=1, allowed="[1, 1]", free=False)
     ),
+    "population": partial(_population, False),
+    "annealing": partial(_population, True),
     "random_tests": partial(_exploring, None),
     "positive_tests": partial(_exploring, "sets"),
     "blicket_tests": partial(_exploring, "blickets"),

@@ -1,0 +1,178 @@
+"""The samplers' compiled inner loops. Only `hypotheses.compiled` imports this, since Numba is an extra.
+
+They take their random numbers as arrays, and allocate nothing. Numba's cache watches only this file, so
+touch it after changing a formula in `forms`.
+"""
+
+import math
+from typing import Any
+
+from numba import njit
+
+from blicket.inference.arrays import Array
+from blicket.inference.hypotheses import BETA, CHOICE, FORMS, GAMMA, Graph, Scratch, Target
+
+# Counting references to the arrays would cost more than a step does.
+_inner: Any = njit(error_model="numpy", forceinline=True, _nrt=False)  # type: ignore[call-overload]
+_outer: Any = njit(error_model="numpy", cache=True, nogil=True, _nrt=False)  # type: ignore[call-overload]
+_logistic, _noisy_or, _threshold = (_inner(form.log_odds) for form in FORMS)
+_SURE = 1e4  # log odds; rounding can make them infinite
+
+
+@_inner
+def _softplus(x: float) -> float:
+    return max(x, 0.0) + math.log(1 + math.exp(-abs(x)))
+
+
+@_inner
+def _place(target: Target, axis: int, position: float) -> tuple[float, float]:
+    """A parameter's value, and its log prior density on its own scale."""
+    family, natural = target.families[axis], target.natural
+    if family == GAMMA:
+        value = math.exp(position)
+        return value, natural[axis, 0] * position - natural[axis, 1] * value
+    if family == BETA:
+        failure = -_softplus(position)
+        success = position + failure
+        return math.exp(success), natural[axis, 0] * success + natural[axis, 1] * failure
+    return target.atoms[axis, int(position)], natural[axis, int(position)]
+
+
+@_inner
+def _tabulate(target: Target, own: Scratch, first: float, second: float, side: int) -> None:
+    """The log chance of each outcome for each number of blickets on the machine."""
+    for run in range(own.table.shape[1]):
+        for n in range(own.table.shape[2]):
+            if target.form == 0:
+                odds = _logistic(n, 0, first, second)
+            elif target.form == 1:
+                odds = _noisy_or(n, 0, first, second)
+            else:
+                odds = _threshold(n, own.totals[run], first, second)
+            odds = min(max(odds, -_SURE), _SURE)
+            own.table[side, run, n, 0] = -_softplus(odds)
+            own.table[side, run, n, 1] = odds + own.table[side, run, n, 0]
+
+
+@_inner
+def _log_likelihood(graph: Graph, own: Scratch, side: int) -> float:
+    total = 0.0
+    for event in range(len(graph.weights)):
+        run, n = graph.event_runs[event], own.counts[event]
+        total += graph.weights[event, 0] * own.table[side, run, n, 0]
+        total += graph.weights[event, 1] * own.table[side, run, n, 1]
+    return total
+
+
+@_inner
+def _keep_trial(own: Scratch) -> None:
+    for run in range(own.table.shape[1]):
+        for n in range(own.table.shape[2]):
+            own.table[0, run, n, 0], own.table[0, run, n, 1] = (
+                own.table[1, run, n, 0],
+                own.table[1, run, n, 1],
+            )
+
+
+@_inner
+def _count(graph: Graph, own: Scratch, item: int, change: int) -> None:
+    own.totals[graph.object_runs[item]] += change
+    own.totals[-1] += change
+    for link in range(graph.starts[item], graph.starts[item + 1]):
+        own.counts[graph.events[link]] += change
+
+
+@_inner
+def _load(graph: Graph, target: Target, own: Scratch, labels: Array, positions: Array) -> None:
+    """Work out the counts and the table of one hypothesis."""
+    own.counts[:] = 0
+    own.totals[:] = 0
+    for item in range(len(labels)):
+        if labels[item]:
+            _count(graph, own, item, 1)
+    for axis in range(2):
+        own.values[axis], own.log_priors[axis] = _place(target, axis, positions[axis])
+    _tabulate(target, own, own.values[0], own.values[1], 0)
+
+
+@_inner
+def _flip_gain(graph: Graph, target: Target, own: Scratch, power: float, item: int, change: int) -> float:
+    """How much the log density would rise if an object's label changed by +1 or -1."""
+    gain = 0.0
+    if target.uses_total:
+        gain -= _log_likelihood(graph, own, 0)
+        _count(graph, own, item, change)
+        _tabulate(target, own, own.values[0], own.values[1], 1)
+        gain += _log_likelihood(graph, own, 1)
+        _count(graph, own, item, -change)
+    else:
+        for link in range(graph.starts[item], graph.starts[item + 1]):
+            event = graph.events[link]
+            n = own.counts[event]
+            gain += graph.weights[event, 0] * (own.table[0, 0, n + change, 0] - own.table[0, 0, n, 0])
+            gain += graph.weights[event, 1] * (own.table[0, 0, n + change, 1] - own.table[0, 0, n, 1])
+    return power * gain + target.log_rate[own.totals[-1] + change] - target.log_rate[own.totals[-1]]
+
+
+@_inner
+def _flip(graph: Graph, target: Target, own: Scratch, labels: Array, item: int) -> None:
+    """Make the change that `_flip_gain` has just weighed."""
+    _count(graph, own, item, 1 - 2 * labels[item])
+    labels[item] = 1 - labels[item]
+    if target.uses_total:
+        _keep_trial(own)
+
+
+@_inner
+def _shift(
+    graph: Graph,
+    target: Target,
+    own: Scratch,
+    power: float,
+    positions: Array,
+    axis: int,
+    width: float,
+    proposal: float,
+    luck: float,
+) -> bool:
+    """A Metropolis step for one of the form's parameters, from two uniform numbers."""
+    if target.families[axis] == CHOICE:
+        position = float(int(proposal * target.sizes[axis]))
+    else:
+        position = positions[axis] + width * math.log(proposal / (1 - proposal))
+    value, log_prior = _place(target, axis, position)
+    _tabulate(target, own, own.values[0] if axis else value, value if axis else own.values[1], 1)
+    gain = power * (_log_likelihood(graph, own, 1) - _log_likelihood(graph, own, 0))
+    gain += log_prior - own.log_priors[axis]
+    if gain >= 0 or luck < math.exp(gain):
+        positions[axis], own.values[axis], own.log_priors[axis] = position, value, log_prior
+        _keep_trial(own)
+        return True
+    return False
+
+
+@_outer
+def walk(
+    graph: Graph, target: Target, own: Scratch, labels: Array, positions: Array, steps: Array, draws: Array
+) -> None:
+    """Each learner takes its number of Metropolis steps, each on one part of its hypothesis picked at random.
+
+    `draws` are uniform: (most steps, learners, 2).
+    """
+    objects = len(graph.free)
+    for learner in range(len(labels)):
+        if steps[learner] <= 0:
+            continue
+        held, place = labels[learner], positions[learner]
+        _load(graph, target, own, held, place)
+        for step in range(min(steps[learner], len(draws))):
+            pick, luck = draws[step, learner, 0] * (objects + len(target.moving)), draws[step, learner, 1]
+            part = int(pick)
+            if part < objects:
+                item = graph.free[part]
+                gain = _flip_gain(graph, target, own, target.power, item, 1 - 2 * held[item])
+                if gain >= 0 or luck < math.exp(gain):
+                    _flip(graph, target, own, held, item)
+            else:
+                axis = target.moving[part - objects]
+                _shift(graph, target, own, target.power, place, axis, target.widths[axis], pick - part, luck)
