@@ -176,3 +176,43 @@ def walk(
             else:
                 axis = target.moving[part - objects]
                 _shift(graph, target, own, target.power, place, axis, target.widths[axis], pick - part, luck)
+
+
+@_outer
+def sweep(
+    graph: Graph,
+    target: Target,
+    own: Scratch,
+    labels: Array,
+    positions: Array,
+    widths: Array,
+    powers: Array,
+    tuning: int,
+    draws: Array,
+    kept_labels: Array,
+    kept_positions: Array,
+    chances: Array,
+) -> None:
+    """One chain's sweeps, each a Gibbs step for every object and then a Metropolis step for each parameter.
+
+    Each has a row of uniform `draws` and its own power of the likelihood. The first `tuning` adjust the
+    proposals' `widths`. `chances` get each object's chance of being a blicket, given all the rest.
+    """
+    objects = len(graph.free)
+    _load(graph, target, own, labels, positions)
+    for turn in range(len(draws)):
+        for part in range(objects):
+            item = graph.free[part]
+            change = 1 - 2 * labels[item]
+            chance = 1 / (1 + math.exp(-change * _flip_gain(graph, target, own, powers[turn], item, change)))
+            chances[turn, item] = chance
+            if (draws[turn, part] < chance) != labels[item]:
+                _flip(graph, target, own, labels, item)
+        for part in range(len(target.moving)):
+            axis, proposal, luck = target.moving[part], draws[turn, objects + part], draws[turn, -1 - part]
+            moved = _shift(graph, target, own, powers[turn], positions, axis, widths[axis], proposal, luck)
+            if turn < tuning:
+                widths[axis] = min(widths[axis] * (1.03 if moved else 0.985), 3 * target.widths[axis])
+        for item in range(len(labels)):
+            kept_labels[turn, item] = labels[item]
+        kept_positions[turn, 0], kept_positions[turn, 1] = positions[0], positions[1]

@@ -10,6 +10,7 @@ from blicket.models import forms
 from blicket.models.causal import Causal
 from blicket.models.choices import Test
 from blicket.models.learner import Belief, Learner
+from blicket.models.mcmc import Mcmc
 from blicket.models.model import Model
 from blicket.models.one_sample import OneSample
 from blicket.models.population import Population
@@ -123,6 +124,7 @@ _PARTS: dict[str, Callable[[Model], Model]] = {
     "one_sample": lambda model: replace(model, rules={**model.rules, "judgment": OneSample}).having(
         replace(model["decisiveness"], value=1, low=1, high=1, allowed="[1, 1]", free=False)
     ),
+    "mcmc": lambda model: _with_learner(_learning_fixed(model), Mcmc(_causal(model))),
     "population": partial(_population, False),
     "annealing": partial(_population, True),
     "random_tests": partial(_exploring, None),

@@ -1,0 +1,105 @@
+"""The time that `+mcmc` and a plain single-site loop take to reach the same error on the paper's task.
+
+Run: python benchmarks/samplers.py [SEEDS]
+
+Error is the root mean square difference from the exact model over D, E and F and over seeds. It falls as
+the root of the time, which gives the processor time to an error of 0.01. Neither time counts compiling.
+"""
+
+import math
+import sys
+import time
+from functools import partial
+
+import numpy as np
+from numba import njit
+
+import blicket
+from blicket.models.evidence import runs
+from blicket.models.prepared import Prepared, items_of
+
+STEPS = 500_000
+WIDTHS = (0.5, 1.0, 2.0, 3.0)  # the plain loop is credited with the best of these
+
+
+@njit
+def log_density(labels, gain, bias, on, outcomes, prior, log_rate):
+    total = log_rate[labels.sum()]
+    total += prior[0] * math.log(gain) - prior[1] * gain + prior[2] * math.log(bias) - prior[3] * bias
+    for event in range(len(on)):
+        n = 0
+        for item in range(len(labels)):
+            n += on[event, item] * labels[item]
+        odds = gain * (n - bias)
+        total -= math.log(1 + math.exp(-odds if outcomes[event] else odds))
+    return total
+
+
+@njit
+def plain(on, outcomes, prior, log_rate, width, seed):
+    """Flip one label, or walk the log of the gain or the bias, and weigh the whole hypothesis afresh."""
+    np.random.seed(seed)
+    objects = on.shape[1]
+    labels, sums, gain, bias = np.zeros(objects, np.int64), np.zeros(objects), 1.0, 1.0
+    now = log_density(labels, gain, bias, on, outcomes, prior, log_rate)
+    for step in range(STEPS):
+        part, new_gain, new_bias = int(np.random.random() * (objects + 2)), gain, bias
+        if part < objects:
+            labels[part] ^= 1
+        elif part == objects:
+            new_gain *= math.exp(width * np.random.standard_normal())
+        else:
+            new_bias *= math.exp(width * np.random.standard_normal())
+        new = log_density(labels, new_gain, new_bias, on, outcomes, prior, log_rate)
+        if np.random.random() < math.exp(new - now):
+            now, gain, bias = new, new_gain, new_bias
+        elif part < objects:
+            labels[part] ^= 1
+        if step >= STEPS // 100:
+            for item in range(objects):
+                sums[item] += labels[item]
+    return sums[-3:] / (STEPS - STEPS // 100)
+
+
+def plain_inputs(condition, model):
+    found = runs(condition.phases)
+    keys = [(number, name) for number, run in enumerate(found) for name in run.objects]
+    events = [(number, event) for number, run in enumerate(found) for event, _ in run.events]
+    on = np.array([[n == number and name in e.objects for n, name in keys] for number, e in events], int)
+    prior = model.learner.priors(model.batch())[1]
+    counts = [sum(getattr(p, name) for p in condition.phases) for name in ("blickets", "non_blickets")]
+    natural = np.concatenate([prior.first.natural[0], prior.second.natural[0]])
+    return on, np.array([e.outcome for _, e in events]), natural, prior.log_assignment(len(keys), *counts)[0]
+
+
+def ours(model, items, seed):
+    return Prepared(model, items, seed=seed).expected(model.batch())[0]
+
+
+def measure(run, exact, seeds):
+    """The time to an error of 0.01, the time of one run, and its error."""
+    run(seeds)
+    start = time.process_time()
+    found = np.array([run(seed) for seed in range(seeds)])
+    seconds, error = (time.process_time() - start) / seeds, np.sqrt(np.mean((found - exact) ** 2))
+    return seconds * (error / 0.01) ** 2, seconds, error
+
+
+def main(seeds=40):
+    print("condition, prior | ms to 0.01, ms a run, error: plain | the same: +mcmc | times as fast")
+    for name in ("exp1_conjunctive", "exp2_conjunctive", "exp2_disjunctive"):
+        study = blicket.load_study("lucas2014").only(name)
+        items = items_of(study)[-3:]
+        for prior in ("children", "adults"):
+            exact = blicket.predict(study, prior).prediction.to_numpy()[-3:]
+            inputs = plain_inputs(study[name], blicket.load_model(prior))
+            theirs = min(measure(partial(plain, *inputs, width), exact, seeds) for width in WIDTHS)
+            own = measure(partial(ours, blicket.load_model(prior, "mcmc"), items), exact, seeds)
+            cells = [
+                f"{1000 * reach:.1f}, {1000 * run:.0f}, {error:.4f}" for reach, run, error in (theirs, own)
+            ]
+            print(f"{name}, {prior}", *cells, f"{theirs[0] / own[0]:.1f}", sep=" | ", flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
