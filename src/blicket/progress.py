@@ -6,6 +6,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 _PATIENCE = 1.5  # seconds; quicker work neither shows a bar nor pays for importing one
+_showing: list[str] = []  # one bar at a time, since nested ones litter a log
 
 
 def track(steps: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
@@ -15,8 +16,12 @@ def track(steps: Iterable[T], description: str, total: int | None = None) -> Ite
     start, remaining = time.monotonic(), iter(steps)
     for done, step in enumerate(remaining, 1):
         yield step
-        if time.monotonic() - start > _PATIENCE and done != total:
+        if time.monotonic() - start > _PATIENCE and done != total and not _showing:
             from tqdm import tqdm
 
-            yield from tqdm(remaining, description, total, leave=False, initial=done, mininterval=0.5)
+            _showing.append(description)
+            try:
+                yield from tqdm(remaining, description, total, leave=False, initial=done, mininterval=0.5)
+            finally:
+                _showing.pop()
             return

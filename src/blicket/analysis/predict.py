@@ -30,7 +30,7 @@ def predict(
     Keyword values override the model's parameters, as in `temperature=2`.
     """
     study = load_study(study)
-    return infer(study, load_model(model, study=study, group=group).set(**values), seed=seed).predictions
+    return infer(study, load_model(model, study=study, group=group, **values), seed=seed).predictions
 
 
 def infer(

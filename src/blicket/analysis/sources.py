@@ -1,9 +1,10 @@
 """Everything that may stand for a model: a name, a saved model, or a fit."""
 
 import os
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, TypeAlias, Union
 
-from blicket.errors import BlicketError, at
+from blicket.errors import BlicketError, at, nearest
 from blicket.files import FilePath
 from blicket.models.catalogue import BASES, DEFAULTS, build, with_parts
 from blicket.models.model import Model
@@ -17,20 +18,46 @@ ModelSource: TypeAlias = Union[Model, "Fit", FilePath, None]
 
 
 def load_model(
-    source: ModelSource, *parts: str, study: Study | None = None, group: str | None = None, **values: float
+    source: ModelSource,
+    *parts: str,
+    study: Study | None = None,
+    group: str | None = None,
+    any_group: bool = False,
+    **values: float,
 ) -> Model:
     """A model from its name (`"children+lapse"`), a saved model, or one `group` of a fit.
 
-    Further `parts` are added to it, and keyword values fix parameters.
+    Further `parts` are added to it, and keyword values fix parameters or, for a fit with a trend, the
+    covariate. With `any_group`, a fit of several groups gives the model that was fitted, to fit again.
     """
     found = opened(source, study)
-    if not isinstance(found, Model):
-        found = found.model_for(group)
-    elif group is not None:
-        raise BlicketError(
-            f'a group picks part of a fit, and "{found.name}" is not a fit. Leave the group out.'
-        )
+    if isinstance(found, Model):
+        if group is not None:
+            raise BlicketError(f'a group picks part of a fit, and "{found.name}" is not one. Leave it out.')
+    elif any_group and group is None and len(found.groups) > 1:
+        found = found.model
+    else:
+        found = found.model_for(group, values.pop(found.trend.covariate, None) if found.trend else None)
     return with_parts(found, *parts).set(**values)
+
+
+def load_models(sources: Iterable[ModelSource], study: Study, values: Mapping[str, float]) -> list[Model]:
+    """Models under distinct names, with these values fixed in those that have them."""
+    models: list[Model] = []
+    for source in sources:
+        model = load_model(source, study=study, any_group=True)
+        if model.name in [earlier.name for earlier in models]:
+            model = model.named(f"{model.name} ({len(models) + 1})")
+        models.append(model)
+
+    def has(model: Model, name: str) -> bool:
+        return name in model.values or f"{name}_size" in model.values
+
+    for name in values:
+        if not any(has(model, name) for model in models):
+            known = [name for model in models for name in model.values]
+            raise BlicketError(f'no model has a parameter "{name}". {nearest(name, known)}')
+    return [model.set(**{name: values[name] for name in values if has(model, name)}) for model in models]
 
 
 def opened(source: ModelSource, study: Study | None) -> Union[Model, "Fit"]:

@@ -33,14 +33,35 @@ def prints(run: Callable[..., Result]) -> Callable[..., None]:
     return printing
 
 
+# Values are passed on as keywords, beside these.
+_NOT_PARAMETERS = {
+    "self",
+    "source",
+    "study",
+    "responses",
+    "model",
+    "models",
+    "group",
+    "any_group",
+    "seed",
+    "holdout",
+    "folds",
+    "nested",
+}
+
+
 def _assignments(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
     values = {}
     for text in texts:
         name, _, value = text.partition("=")
         try:
+            if name.strip() in _NOT_PARAMETERS:
+                raise ValueError
             values[name.strip()] = float(value)
         except ValueError:
-            raise BlicketError(f'--set "{text}" needs a name and a number, as in temperature=2.5.') from None
+            raise BlicketError(
+                f'--set "{text}" needs a parameter and a number, as in temperature=2.5.'
+            ) from None
     return values
 
 

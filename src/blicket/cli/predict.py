@@ -63,5 +63,5 @@ def command(
     blicket predict --events "A- B- C- AB- AC+ BC-" --events "D- D- D- E- DF+ DF+"
     """
     loaded = study_or_events(study, events, **asked)
-    chosen = load_model(model, study=loaded, group=group).set(**values)
+    chosen = load_model(model, study=loaded, group=group, **values)
     return infer(loaded, chosen, show=show, curve=curve, seed=seed)

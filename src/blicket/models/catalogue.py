@@ -37,7 +37,12 @@ def _preset(name: str) -> Model:
 
 def _adult_but(name: str) -> Model:
     """Everyone has the adults' prior; other groups differ from them in one parameter."""
-    return replace(_preset("adults").fix(*PRIOR).free(name), reference="adults", inherited=frozenset(PRIOR))
+    return replace(
+        _preset("adults").fix(*PRIOR).free(name),
+        reference="adults",
+        inherited=frozenset(PRIOR),
+        departures=frozenset([name]),
+    )
 
 
 def _infants(each_draw: bool = False) -> Model:
@@ -93,6 +98,7 @@ _BASES: dict[str, Callable[[], Model]] = {
     **{name: partial(_preset, name) for name in PRESETS},
     "noisy_or": lambda: Model.of("", Causal(forms.NOISY_OR)),
     "threshold": lambda: Model.of("", Causal(forms.THRESHOLD)),
+    "hierarchical": lambda: _preset("children"),
     "diffuse_prior": lambda: _preset("children"),
     "one_prior": lambda: _preset("children").share(*PRIOR),
     "same_mean": lambda: _preset("children").share("gain_mean", "bias_mean", "rate_mean"),
@@ -137,6 +143,22 @@ _PARTS: dict[str, Callable[[Model], Model]] = {
 
 BASES = (*_BASES, "non_hierarchical")
 DEFAULTS = {"causal": "children", "sampling": "infants"}
+
+
+def rivals(kind: str, groups: int) -> list[str]:
+    """The accounts that `compare` ranks by default."""
+    if kind == "sampling":
+        return ["joint", "random_only", "selective_only", "fresh_choice"]
+    between_groups = ["one_prior", "same_mean", "different_mean"] * (groups > 1)
+    like_adults = ["tempered_adult", "adult_noise", "adult_yes_bias"]
+    return [
+        "hierarchical",
+        "non_hierarchical",
+        *between_groups,
+        *like_adults,
+        "activation_rate",
+        "rescorla_wagner",
+    ]
 
 
 def build(name: str, study: Study | None = None) -> Model:

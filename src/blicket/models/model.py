@@ -32,8 +32,8 @@ class Model:
     """An immutable model. Its methods return changed copies.
 
     A fit gives each group its own value of a free parameter, unless it is `shared`. If the data has the
-    `reference` group, the `inherited` parameters are fitted too, for all groups at once, and the free
-    ones keep their present values in that group.
+    `reference` group, the `inherited` parameters are fitted too, for all groups at once, and the
+    `departures` keep their present values in that group.
     """
 
     name: str
@@ -44,6 +44,7 @@ class Model:
     shared: frozenset[str] = frozenset()
     reference: str | None = None
     inherited: frozenset[str] = frozenset()
+    departures: frozenset[str] = frozenset()
     recipe: str | None = None  # the name that rebuilds it; a user's own function has none
 
     @staticmethod
