@@ -1,0 +1,72 @@
+"""Gweon, Tenenbaum & Schulz (2010): the model of the supporting information."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from blicket.analysis.fit import fit
+from blicket.analysis.predict import predict
+from blicket.papers.published import Reproduction, beside, printed, results
+from blicket.present.plots import answers
+from blicket.results import Record
+from blicket.study import Condition, Study, load_study
+
+_ACCOUNTS = {"random (alpha 0)": 0.0, "joint (alpha 0.5)": 0.5, "selective (alpha 1)": 1.0}
+
+
+def reproduce() -> Reproduction:
+    study = load_study("gweon2010")
+    ratios = [
+        record | {"account": account}
+        for account, alpha in _ACCOUNTS.items()
+        for record in predict(study, "infants", alpha=alpha).to_dict("records")
+    ]
+    figures = [
+        printed(
+            f"L, {record['account']}, {record['condition']}",
+            f"{_formula(study[record['condition']], _ACCOUNTS[record['account']]):.6f}",
+            record["likelihood_ratio"],
+        )
+        for record in ratios
+    ]
+    squeezing = results(study).merge(predict(study, fit(study, resamples=0)), on=["condition", "question"])
+    for cell in squeezing.to_dict("records"):
+        use = "which left this row out, as its n is unknown" if pd.isna(cell["n"]) else "fitted to this row"
+        name, remark = f"share squeezing, {cell['condition']}", f"Infants beside the model, {use}."
+        figures.append(beside(name, cell["published_proportion"], cell["prediction"], remark))
+    drawn = squeezing.rename(columns={"published_proportion": "observed"}).to_dict("records")
+    return Reproduction(
+        [*figures, *_replacement(study)],
+        {
+            "gweon2010_ratios": lambda: answers.ratios(ratios),
+            "gweon2010_squeezing": lambda: answers.bars(drawn),
+        },
+        (
+            "gweon2010: a published L is the value of the supporting information's formula for the likelihood "
+            "ratio. The conditions and infants' results come from a secondary summary that was not checked "
+            "against the paper, and n = 15 is inferred. Check them before you cite them.",
+        ),
+    )
+
+
+def _formula(condition: Condition, alpha: float) -> float:
+    """The published likelihood ratio, for blue squeakers from a box of two kinds."""
+    assert condition.box
+    counts = dict(condition.box.counts)
+    chance = (counts["blue"] / sum(counts.values())) ** len(condition.phases[0].events)
+    return chance / (alpha + chance * (1 - alpha))
+
+
+def _replacement(study: Study) -> list[Record]:
+    """The footnote says that drawing without replacement changes little."""
+    conditions = (replace(c, box=replace(c.box, replacement=False)) for c in study.conditions if c.box)
+    before, after = (predict(s, "infants") for s in (study, replace(study, conditions=tuple(conditions))))
+    figures = [
+        beside(f"L, joint, without replacement, {name}", None, new, f"{new / old:.0%} of L with replacement.")
+        for name, old, new in zip(
+            before["condition"], before["likelihood_ratio"], after["likelihood_ratio"], strict=True
+        )
+    ]
+    change = (after["prediction"] - before["prediction"]).abs().max()
+    name = "largest change in P(yellow squeaks) without replacement"
+    return [*figures, beside(name, None, change, 'The footnote calls the difference "minor".')]

@@ -1,0 +1,45 @@
+"""The bundled papers' published figures beside ours."""
+
+from pathlib import Path
+
+from blicket.errors import BlicketError, nearest
+from blicket.files import FilePath, write
+from blicket.papers import gweon2010, lucas2014, lucas2014_interventions, lucas_griffiths2010
+from blicket.present.plots.canvas import render
+from blicket.progress import track
+from blicket.results import Record, Result
+
+_PAPERS = {
+    "lucas2014": (lucas2014.reproduce, lucas2014_interventions.reproduce),
+    "lucas2014_interventions": (lucas2014_interventions.reproduce,),
+    "lucas_griffiths2010": (lucas_griffiths2010.reproduce,),
+    "gweon2010": (gweon2010.reproduce,),
+}
+
+
+def reproduce(name: str | None = None, out: FilePath | None = None) -> Result:
+    """Published figures beside those computed here, for one bundled study or all, in the table `figures`.
+
+    `published` is empty where the paper prints no such number. With `out`, the papers' pictures are drawn
+    into that folder as PNG and PDF, and listed in the table `files`.
+    """
+    if name is not None and name not in _PAPERS:
+        raise BlicketError(f'there is no bundled study "{name}". {nearest(name, _PAPERS)}')
+    if out is not None and Path(out).exists() and not Path(out).is_dir():
+        raise BlicketError(f"{out}: is a file. Give the name of a folder.")
+    names = [name] if name else [paper for paper in _PAPERS if paper != "lucas2014_interventions"]
+    figures: list[Record] = []
+    files: list[Record] = []
+    notes: list[str] = []
+    for paper, part in track([(paper, part) for paper in names for part in _PAPERS[paper]], "Reproducing"):
+        found = part()
+        figures += [{"study": paper} | record for record in found.figures]
+        notes += found.notes
+        if out is None:
+            continue
+        for stem, draw in found.pictures.items():
+            picture = draw()
+            for kind in ("png", "pdf"):
+                write(path := Path(out, f"{stem}.{kind}"), render(picture, kind))
+                files.append({"study": paper, "file": str(path)})
+    return Result({"figures": figures, "files": files}, tuple(notes))

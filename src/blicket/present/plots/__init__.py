@@ -1,0 +1,40 @@
+"""Figures for a journal. They are made without pyplot, so nothing is shown or kept until you ask."""
+
+from matplotlib.figure import Figure
+
+from blicket.errors import BlicketError
+from blicket.present.plots import answers, curves, design, models
+from blicket.results import Result
+from blicket.study import Study
+
+
+def plot(result: Result | Study) -> Figure:
+    """The usual figure for the result of `infer`, `summarize`, `fit`, `compare`, `power` or `recover`.
+
+    The DataFrame that `predict` returns will do too, and a study gives its design.
+    Save the figure with its `savefig`.
+    """
+    if isinstance(result, Study):
+        return design.strips(result)
+    if hasattr(result, "columns") and "prediction" in result.columns:
+        result = Result({"predictions": result.to_dict("records")})
+    if not isinstance(result, Result):
+        raise BlicketError("plot needs a result, such as that of predict, summarize, fit or compare.")
+    tables = {name: records for name, records in result.tables.items() if records}
+    if "power" in tables:
+        return models.power(tables["power"])
+    if "confusion" in tables or "truth" in tables.get("parameters", [{}])[0]:
+        return models.recovery(tables.get("parameters", ()), tables.get("confusion", ()))
+    if "log_score" in tables.get("models", [{}])[0]:
+        return models.comparison(tables["models"])
+    if "responses" in tables:
+        return answers.bars(answers.cells(tables["responses"]))
+    if "predictions" not in tables:
+        raise BlicketError(
+            f"there is no figure for the tables {', '.join(result.tables)}. "
+            "Plot the result of predict, infer, summarize, fit, compare, power or recover."
+        )
+    if "step" in tables["predictions"][0]:
+        return curves.learning(tables["predictions"])
+    study = getattr(result, "study", None)
+    return answers.bars(tables["predictions"], study and study.scale)

@@ -1,0 +1,78 @@
+"""How well models predict, and how well a study would tell them apart."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from blicket.present.plots import canvas
+from blicket.present.plots.answers import number
+from blicket.results import Record
+
+
+def comparison(table: Sequence[Record]) -> Figure:
+    """Each model's held-out score less the best one's, with one standard error of that difference."""
+    ranked = sorted(table, key=lambda record: -record["log_score"])
+    figure, (axes,) = canvas.panels(1, size=(4.8, 0.6 + 0.26 * len(ranked)))
+    behind = np.array([record["log_score"] - ranked[0]["log_score"] for record in ranked])
+    errors = np.array([number(record, "se") for record in ranked])
+    rows = range(len(ranked))
+    axes.axvline(0, color="#bbbbbb", lw=0.8)
+    axes.hlines(rows, behind - errors, behind + errors, color="#444444", lw=1)
+    axes.plot(behind, rows, "o", color=canvas.colour(5), markersize=5)
+    axes.set_yticks(rows, [canvas.label(record["model"], 40) for record in ranked])
+    axes.set_ylim(len(ranked) - 0.5, -0.5)
+    spread = " (± 1 SE)" if (errors > 0).any() else ""
+    canvas.name_axes(axes, x=f"Held-out log score per answer, less the best{spread}")
+    return canvas.finish(figure)
+
+
+def power(table: Sequence[Record]) -> Figure:
+    """Power against the number of participants, with two Monte Carlo errors on either side."""
+    figure, (axes,) = canvas.panels(1, size=(4.2, 2.8))
+    axes.axhline(0.8, color="#888888", lw=0.8, ls="--")
+    key: dict[str, Artist] = {}
+    for index, truth in enumerate(canvas.distinct(record["truth"] for record in table)):
+        own = sorted((r for r in table if r["truth"] == truth), key=lambda r: r["participants"])
+        x, y, error = np.array(
+            [[number(r, k) for k in ("participants", "power", "monte_carlo_error")] for r in own]
+        ).T
+        axes.vlines(x, y - 2 * error, y + 2 * error, color=canvas.colour(index), lw=1)
+        (key[f"truth: {truth}"],) = axes.plot(x, y, **canvas.line_style(index))
+    axes.set_ylim(0, 1.03)
+    canvas.name_axes(axes, x="Participants", y="Power (± 2 Monte Carlo errors)")
+    return canvas.finish(figure, key)
+
+
+def recovery(parameters: Sequence[Record], confusion: Sequence[Record]) -> Figure:
+    """Each parameter's estimates against the truth, and which model was chosen when each was true."""
+    names = canvas.distinct(record["parameter"] for record in parameters)
+    side = 2.35 if names else 2 + 0.45 * len({record["chosen"] for record in confusion})
+    figure, axes = canvas.panels(len(names) + bool(confusion), size=(side + 0.8 * (not names), side))
+    for panel, name in zip(axes, names, strict=False):
+        own = [record for record in parameters if record["parameter"] == name]
+        truth, estimate = ([number(record, key) for record in own] for key in ("truth", "estimate"))
+        panel.axline((truth[0], truth[0]), slope=1, color="#888888", lw=0.8, ls="--")
+        panel.plot(truth, estimate, "o", color=canvas.colour(5), markersize=3, alpha=0.6)
+        canvas.name_axes(panel, name, "Truth", "Estimate")
+    if confusion:
+        _confusion(axes[-1], confusion)
+    return canvas.finish(figure)
+
+
+def _confusion(axes: Axes, table: Sequence[Record]) -> None:
+    truths = canvas.distinct(record["truth"] for record in table)
+    chosen = canvas.distinct([*truths, *(record["chosen"] for record in table)])
+    shares = np.zeros((len(truths), len(chosen)))
+    for record in table:
+        shares[truths.index(record["truth"]), chosen.index(record["chosen"])] = record["share"]
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (row, column), share in np.ndenumerate(shares):
+        ink = "white" if share > 0.6 else "black"
+        axes.text(column, row, f"{share:.2f}", ha="center", va="center", color=ink, fontsize=canvas.SMALL)
+    canvas.categories(axes, chosen)
+    axes.set_xlim(-0.5, len(chosen) - 0.5)
+    axes.set_yticks(range(len(truths)), map(canvas.label, truths))
+    canvas.name_axes(axes, "Share of simulated studies", "Chosen", "Truth")

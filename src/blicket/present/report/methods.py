@@ -1,0 +1,80 @@
+"""A methods paragraph that says what a report did, and no more."""
+
+from collections.abc import Iterator
+
+from blicket import __version__
+from blicket.analysis.fitted import Fit
+from blicket.present.report.blocks import Block, Text
+from blicket.present.report.sections import Analysis
+
+_TESTS = {
+    "binomial": "exact binomial tests",
+    "fisher": "Fisher's exact tests",
+    "mcnemar": "exact McNemar tests",
+    "t": "one-sample t tests",
+    "welch": "Welch's t tests",
+    "paired_t": "paired t tests",
+    "permutation": "permutation tests",
+    "paired_permutation": "paired permutation tests",
+}
+_SOURCES = {
+    "causal": (
+        "Lucas and Griffiths (2010) and Lucas et al. (2014)",
+        "Lucas, C. G., Bridgers, S., Griffiths, T. L., & Gopnik, A. (2014). When children are better (or at "
+        "least more open-minded) learners than adults: Developmental differences in learning the forms of "
+        "causal relationships. Cognition, 131. doi:10.1016/j.cognition.2013.12.008",
+        "Lucas, C. G., & Griffiths, T. L. (2010). Learning the form of causal relationships using hierarchical "
+        "Bayesian models. Cognitive Science, 34, 113–147.",
+    ),
+    "sampling": (
+        "Gweon, Tenenbaum and Schulz (2010)",
+        "Gweon, H., Tenenbaum, J. B., & Schulz, L. E. (2010). Infants consider both the sample and the sampling "
+        "process in inductive generalization. PNAS, 107, 9066–9071. doi:10.1073/pnas.1003095107",
+    ),
+}
+
+
+def methods(analysis: Analysis) -> Iterator[Block]:
+    people, (cited, *references) = analysis.responses.has_people, _SOURCES[analysis.responses.study.kind]
+    sentences = [
+        f"Responses were analysed with blicket {__version__} (seed {analysis.seed}), which implements the "
+        f"Bayesian model of {cited}.",
+        "Missing and unsure answers were left out.",
+        "Intervals are Clopper-Pearson for proportions, and t intervals over participants for means and for "
+        "repeated questions.",
+    ]
+    if analysis.tested:
+        tests = analysis.tested.tables["tests"]
+        names = ", ".join(dict.fromkeys(_TESTS[test["test"]] for test in tests))
+        sentences.append(f"Tests were two-sided ({names}), with Holm's correction over all {len(tests)}.")
+    if analysis.fit:
+        sentences += _fitting(analysis.fit, people)
+    if analysis.compared:
+        tables = analysis.compared.tables
+        folds = len({record["fold"] for record in tables["folds"]})
+        sentences.append(
+            f"We compared {len(tables['models'])} models by the mean log probability of held-out answers, "
+            f"holding out {'participants' if people else 'conditions of the same design'} in {folds} folds "
+            "and refitting each model in every fold."
+        )
+    yield Text(" ".join(sentences))
+    yield from (Text(reference, "reference") for reference in references)
+
+
+def _fitting(fit: Fit, people: bool) -> Iterator[str]:
+    free = {name for own in fit.estimates.values() for name in own}
+    if not free:
+        yield f'The model "{fit.model.name}" had no free parameters.'
+        return
+    yield (
+        f'We fitted the model "{fit.model.name}" by maximum likelihood with a weak normal penalty, from several '
+        f"starts, estimating {', '.join(name for name in fit.model.values if name in free)}."
+    )
+    if len(fit.groups) > 1:
+        tied = sorted(free & (fit.model.shared | fit.model.inherited))
+        yield f"The groups shared {', '.join(tied)}." if tied else "Each group had its own values."
+    units = "participants within group and condition" if people else "the summaries, with cells independent"
+    yield (
+        f"Its 95% intervals are percentiles of {fit.settings['resamples']} bootstrap resamples of {units}, "
+        "with the penalty's centre redrawn in each. Profile likelihood showed which parameters were undetermined."
+    )

@@ -1,0 +1,213 @@
+"""The sections of a report. Each gives its blocks in order, and raises where the data cannot go on."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from matplotlib.figure import Figure
+
+from blicket.analysis.compare import compare
+from blicket.analysis.fit import fit
+from blicket.analysis.fitted import Fit
+from blicket.analysis.sources import load_model
+from blicket.analysis.stats import stats
+from blicket.analysis.summarize import summarize
+from blicket.errors import BlicketError
+from blicket.models.catalogue import rivals
+from blicket.models.model import Model
+from blicket.models.prepared import Prepared, items_of
+from blicket.present.plots import answers, curves, design, models
+from blicket.present.report.blocks import Block, Picture, Table, Text
+from blicket.present.report.rivals import RIVALS
+from blicket.present.tables import shown
+from blicket.responses.table import Responses
+from blicket.results import Record, Result
+from blicket.study import Condition
+
+_BETWEEN = {
+    "groups": "Between groups",
+    "conditions": "Between conditions",
+    "questions": "Between questions",
+    "chance": "Against chance",
+}
+_OPEN_ROWS = 12  # longer tables of tests start folded
+
+
+@dataclass
+class Analysis:
+    """Responses, and the results that the sections so far have found from them."""
+
+    responses: Responses
+    model: Model | None
+    seed: int
+    fit: Fit | None = None
+    unfitted: str = ""  # why there is no fit
+    tested: Result | None = None
+    compared: Result | None = None
+
+    def design(self) -> Iterator[Block]:
+        study = self.responses.study
+        seen = (
+            "the box and the objects drawn" if study.kind == "sampling" else "the objects put on the machine"
+        )
+        yield from _picture(
+            "design",
+            f"Each condition, with {seen} in order, and the questions asked.",
+            " ".join(map(_in_words, study.conditions)),
+            lambda: design.strips(study),
+        )
+        if self.responses.episodes:
+            yield Text("Participants also saw events of their own, which are not drawn.", "note")
+
+    def reading(self) -> Iterator[Block]:
+        responses, table = self.responses, self.responses.answers
+        summary = summarize(responses.study, responses)
+        if responses.has_people:
+            yield Text(f"{len(table):,} usable answers from {table['person'].nunique():,} participants.")
+            people = table.groupby(["group", "condition"], observed=True)["person"].nunique()
+            yield Table("participants", "Participants", people.reset_index(name="n").to_dict("records"))
+        else:
+            yield Text("These are summaries of answers, without individual participants.")
+        yield Table("responses", "Answers to each question", summary.tables["responses"], folded=True)
+        if reasons := Counter(record["reason"] for record in responses.left_out):
+            listed = "; ".join(f"{reason} ({count:,})" for reason, count in reasons.items())
+            yield Text(f"Left out: {listed}.")
+            yield Table("left_out", "Rows and answers left out", responses.left_out, folded=True)
+        else:
+            yield Text("Nothing was left out.")
+        yield from _notes(summary)
+
+    def answers(self) -> Iterator[Block]:
+        study = self.responses.study
+        try:
+            usual = rivals(study.kind, 1)[0]  # under the name that the comparison gives it
+            self.fit = fit(study, self.responses, self.model or usual, seed=self.seed)
+        except BlicketError as error:
+            self.unfitted = str(error)
+        predictions = self.fit.tables["predictions"] if self.fit else ()
+        cells = answers.cells(summarize(study, self.responses).tables["responses"], predictions)
+        caption = "Bars are people's answers, with grey 95% intervals where the data give them."
+        if self.fit:
+            caption += " Diamonds are the predictions of the model fitted to them, with black 95% intervals."
+        yield from _picture(
+            "answers",
+            caption,
+            "Bar charts of the answers to each question, by group and condition. The next table has the values.",
+            lambda: answers.bars(cells, study.scale),
+        )
+        names = {"low": "prediction_low", "high": "prediction_high"}
+        records = [{names.get(k, k): v for k, v in cell.items() if k != "is_mean"} for cell in cells]
+        yield Table("answers", "The figure's values", records, folded=True)
+
+    def tests(self) -> Iterator[Block]:
+        self.tested = stats(self.responses.study, self.responses, seed=self.seed)
+        tests = self.tested.tables["tests"]
+        yield Text(
+            f"All {len(tests)} comparisons that the data allow were tested, and "
+            f"{sum(test['p_adjusted'] < 0.05 for test in tests) or 'none'} of them had an adjusted p below .05. "
+            "The effect is the first proportion or mean less the second, or less chance, with its 95% interval. "
+            "To correct over only the comparisons that you planned, use the command blicket stats."
+        )
+        for between, caption in _BETWEEN.items():
+            own = [{k: v for k, v in t.items() if k != "between"} for t in tests if t["between"] == between]
+            if own:
+                yield Table(f"tests_{between}", f"{caption} ({len(own)})", own, len(own) > _OPEN_ROWS)
+        if skipped := self.tested.tables["skipped"]:
+            yield Table("tests_skipped", f"Not tested ({len(skipped)})", skipped, folded=True)
+        yield from _notes(self.tested)
+
+    def fitted(self) -> Iterator[Block]:
+        if not self.fit:
+            raise BlicketError(self.unfitted)
+        tables = self.fit.tables
+        yield from _notes(self.fit)
+        fitted = {group: self.fit.model_for(group) for group in sorted(self.fit.groups)}
+        if names := curves.with_priors(self.fit.model):
+            means = "; ".join(
+                f"{group}: " + ", ".join(f"{name} {model.values[f'{name}_mean']:.2f}" for name in names)
+                for group, model in fitted.items()
+            )
+            yield from _picture(
+                "priors",
+                "The priors at the estimates, without their uncertainty, which the table gives. "
+                "A vertical line is a fixed value.",
+                f"Density curves of the fitted priors. Their means are, for {means}.",
+                lambda: curves.priors(fitted),
+            )
+        if tables["parameters"]:
+            yield Table("parameters", "Parameters, with 95% intervals", tables["parameters"])
+        if tables["differences"]:
+            yield Table("differences", "Differences between groups", tables["differences"], folded=True)
+        yield Table("fit", "Fit to the answers", tables["summary"])
+
+    def comparison(self) -> Iterator[Block]:
+        study = self.responses.study
+        candidates = [self.model, *self._rivals(self.model)] if self.model else []
+        self.compared = compare(study, self.responses, candidates, seed=self.seed)
+        ranking = self.compared.tables["models"]
+        yield Text(_verdict(ranking))
+        yield from _picture(
+            "comparison",
+            "How well each model predicted answers that it was not fitted to. Further right is better.",
+            f"The models' held-out scores, from best to worst: {', '.join(r['model'] for r in ranking)}.",
+            lambda: models.comparison(ranking),
+        )
+        yield Table("models", "Models, best first", ranking)
+        if meanings := [
+            {"model": r["model"], "meaning": RIVALS[r["model"]]} for r in ranking if r["model"] in RIVALS
+        ]:
+            yield Table("meanings", "What each model claims", meanings, folded=True)
+        yield Table("folds", "Each fold", self.compared.tables["folds"], folded=True)
+        yield from _notes(self.compared)
+
+    def _rivals(self, model: Model) -> Iterator[Model]:
+        """The usual rivals that can answer the study's questions."""
+        study = self.responses.study
+        for name in rivals(study.kind, len(self.responses.groups)):
+            try:
+                rival = Prepared(load_model(name, study=study), items_of(study), study.scale).model
+            except BlicketError:
+                continue
+            if name != model.recipe:
+                yield rival
+
+
+def _picture(name: str, caption: str, alternative: str, draw: Callable[[], Figure]) -> Iterator[Block]:
+    """A figure, or why there is none; the tables after it still stand."""
+    try:
+        yield Picture(name, caption, alternative, draw())
+    except BlicketError as error:
+        yield Text(f"Not drawn: {error}", "absent")
+
+
+def _notes(result: Result) -> Iterator[Block]:
+    # The report lists the rows itself.
+    return (Text(note, "note") for note in result.notes if "`summarize` lists them" not in note)
+
+
+def _in_words(condition: Condition) -> str:
+    box = ", ".join(f"{count:g} {kind}" for kind, count in condition.box.counts) if condition.box else ""
+    parts = [f"a box of {box}"] * bool(box)
+    for phase in condition.phases:
+        words = [f"{phase.blickets} blickets and {phase.non_blickets} others sorted"]
+        words *= bool(phase.blickets or phase.non_blickets)
+        words += [f"{name} is {'a' if label else 'no'} blicket" for name, label in phase.told]
+        words += [" ".join(map(str, phase.events)), f"{phase.repeat} times" * (phase.repeat > 1)]
+        words += [f"asked {', '.join(q.label for q in phase.questions)}"] * bool(phase.questions)
+        parts.append(", ".join(filter(None, words)))
+    return f"{condition.name}: {'; then '.join(parts)}."
+
+
+def _verdict(ranking: Sequence[Record]) -> str:
+    best, *others = ranking
+    text = (
+        f"The highest held-out log score, {shown(best['log_score'])} per answer, is that of {best['model']}."
+    )
+    if not others:
+        return f"{text} No other model could be scored."
+    if not shown(others[0]["se"]):
+        return f"{text} There are too few folds to say whether its lead is reliable."
+    close = [other["model"] for other in others if -other["difference"] <= 2 * other["se"]]
+    if close:
+        return f"{text} The data do not clearly separate it from {', '.join(close)} (within two standard errors)."
+    return f"{text} Every other model is more than two standard errors behind."
