@@ -1,0 +1,115 @@
+"""The report tab: from a study and a response file to the report."""
+
+import asyncio
+import os
+import re
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from shiny import Inputs, reactive, render, ui
+from shiny.types import FileInfo
+
+import blicket
+from blicket.errors import BlicketError
+from blicket.study import BUNDLED
+
+_FILES = {
+    "study_file": "Study file (TOML)",
+    "responses_file": "Responses (CSV, Excel or jsPsych JSON)",
+    "mapping_file": "Mapping of your column names and codes",
+    "events_file": "Table of the events that each person saw",
+}
+_SOURCES = {
+    "file": "My study file",
+    "machine": "The study on the Machine tab",
+    "box": "The study on the Box of balls tab",
+    **{name: name for name in BUNDLED},
+}
+# Matplotlib's settings are global, so reports are made one at a time.
+_TURN = threading.Lock()
+
+
+def panel() -> ui.Tag:
+    files = {key: ui.input_file(key, label, width="100%") for key, label in _FILES.items()}
+    controls = ui.div(
+        ui.input_select("source", "Study", _SOURCES, width="100%"),
+        ui.panel_conditional("input.source === 'file'", files["study_file"]),
+        files["responses_file"],
+        ui.tags.details(ui.tags.summary("Optional files"), files["mapping_file"], files["events_file"]),
+        ui.input_task_button("make", "Make the report", label_busy="Fitting and comparing…", type="dark"),
+        ui.p("Your files stay on this computer. A bundled study needs no responses. Reload to start over."),
+        class_="controls",
+    )
+    return ui.div(controls, ui.div(ui.output_ui("report")), class_="tab")
+
+
+def _report(study: blicket.Study | None, uploads: Mapping[str, FileInfo]) -> str:
+    """The report's text. Uploads get their own names back, so that messages and the report use them."""
+    with _TURN, tempfile.TemporaryDirectory() as folder:
+        paths = {}
+        for key, upload in uploads.items():
+            paths[key] = Path(folder, key, Path(upload["name"]).name)
+            paths[key].parent.mkdir()
+            shutil.copyfile(upload["datapath"], paths[key])
+        try:
+            study = study or blicket.load_study(paths["study_file"])
+            responses = blicket.read_responses(
+                paths.get("responses_file"),
+                study,
+                mapping=paths.get("mapping_file"),
+                events=paths.get("events_file"),
+            )
+            blicket.report(study, responses, Path(folder, "report.html"))
+        except BlicketError as error:
+            ours = "|".join(re.escape(f"{path.parent}{os.sep}") for path in paths.values())
+            raise BlicketError(re.sub(ours, "", str(error))) from None
+        return Path(folder, "report.html").read_text(encoding="utf-8")
+
+
+def server(input: Inputs, built: Mapping[str, Callable[[], blicket.Study]]) -> None:
+    """`built` gives the studies on the other tabs."""
+
+    @ui.bind_task_button(button_id="make")
+    @reactive.extended_task
+    async def task(study: blicket.Study | BlicketError | None, uploads: Mapping[str, FileInfo]) -> str:
+        if isinstance(study, BlicketError):
+            raise study
+        return await asyncio.to_thread(_report, study, uploads)
+
+    def chosen() -> blicket.Study | None:
+        if input.source() in built:
+            return built[input.source()]()
+        if input.source() in BUNDLED:
+            return blicket.load_study(input.source())
+        if not input.study_file():
+            raise BlicketError("no study is chosen. Browse for a study file, or pick a study from the list.")
+        return None
+
+    @reactive.effect
+    @reactive.event(input.make)
+    def _start() -> None:
+        uploads = {key: input[key]()[0] for key in _FILES if input[key]()}
+        try:
+            task(chosen(), uploads)
+        except BlicketError as error:
+            task(error, uploads)  # the task must still run, to free its button
+
+    @render.ui
+    def report() -> ui.TagChild:
+        if task.status() in ("initial", "running"):
+            return None
+        try:
+            text = task.result()
+        except BlicketError as error:
+            return ui.div(ui.div(str(error)), role="alert", class_="problem")
+        return ui.TagList(
+            ui.download_button("report_file", "Download the report", class_="btn-dark"),
+            ui.tags.iframe(srcdoc=text, title="The report", sandbox="allow-downloads"),
+        )
+
+    @render.download_button(filename="report.html", media_type="text/html")
+    def report_file() -> Iterator[str]:
+        yield task.result()
