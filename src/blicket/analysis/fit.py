@@ -146,18 +146,21 @@ def statuses(problem: Problem, weights: Array, x: Array, profile: bool) -> Array
     top = problem.maximise(weights, x[None], tolerance=1e-3, penalty=slight)[1]
     pinned = np.tile(np.eye(count, dtype=bool), (2, 1))[:, None, None]
     ends = np.repeat([layout.low, layout.high], count, axis=0)[:, None, None]
-    position = np.broadcast_to(x, (2 * count, *x.shape)).reshape(-1, *x.shape[1:])
-    for share in (0.35, 0.7, 1):  # in stages, so as to follow the ridge out
+    position = np.tile(x, (2 * count, 1, 1))
+    value, origin = np.tile(top, (2 * count, 1)), np.tile(weights, (2 * count, 1))
+    for share in (
+        0.2,
+        0.45,
+        0.7,
+        1,
+    ):  # in stages, to follow the ridge out and to drop what has plainly fallen off
         held = x + share * (ends - x)
         low, high = (
             np.where(pinned, held, bound).reshape(position.shape) for bound in (layout.low, layout.high)
         )
+        alive = value > np.tile(top, (2 * count, 1)) - 2 * _CRITICAL
         position, value = problem.maximise(
-            np.tile(weights, (2 * count, 1)),
-            position[None],
-            tolerance=0.01,
-            penalty=slight,
-            bounds=(low, high),
+            origin, position[None], tolerance=0.01, penalty=slight, bounds=(low, high), only=alive
         )
     value = value.reshape(2 * count, *top.shape)
     close = np.moveaxis(

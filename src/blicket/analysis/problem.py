@@ -173,8 +173,12 @@ class Problem:
         centres: Array | None = None,
         penalty: float | None = None,
         bounds: tuple[Array, Array] | None = None,
+        only: Array | None = None,
     ) -> tuple[Array, Array]:
-        """The best position from starts (starts, batch, copies, coordinates), and its value (batch, copies)."""
+        """The best position from starts (starts, batch, copies, coordinates), and its value (batch, copies).
+
+        Problems outside the mask `only` keep their start, with the value -inf.
+        """
         layout = self.layout
         shape = (len(starts), len(weights), layout.copies, len(layout.coordinates))
         problems = len(weights) * layout.copies
@@ -188,8 +192,10 @@ class Problem:
         )
         weights = weights.reshape(problems, layout.strata, -1)
         precision = ((self.method == "penalized") if penalty is None else penalty) / layout.spread**2
+        chosen = np.flatnonzero(np.broadcast_to(True if only is None else only, shape[:-1]))
 
         def objective(x: Array, rows: Array, slopes: bool = True) -> tuple[Array, Array, Array]:
+            rows = chosen[rows]
             parts = [
                 self._score(x[part], weights[rows[part] % problems], slopes) for part in self._batches(len(x))
             ]
@@ -201,12 +207,14 @@ class Problem:
                 curvature + np.diag(precision),
             )
 
+        x, value = start.copy(), np.full(len(start), -np.inf)
+        box = start[chosen], low[chosen], high[chosen]
         if not layout.coordinates:
-            x, value = start, objective(start, np.arange(len(start)), False)[0]
-        elif self.model.learner.simulated:
-            x, value = compass(lambda x, rows: objective(x, rows, False)[0], start, low, high)
-        else:
-            x, value = newton(objective, start, low, high, tolerance)
+            value[chosen] = objective(start[chosen], np.arange(len(chosen)), False)[0]
+        elif len(chosen) and self.model.learner.simulated:
+            x[chosen], value[chosen] = compass(lambda x, rows: objective(x, rows, False)[0], *box)
+        elif len(chosen):
+            x[chosen], value[chosen] = newton(objective, *box, tolerance)
         value = value.reshape(shape[:-1])
         return np.take_along_axis(x.reshape(shape), value.argmax(0)[None, ..., None], 0)[0], value.max(0)
 

@@ -33,21 +33,8 @@ def prints(run: Callable[..., Result]) -> Callable[..., None]:
     return printing
 
 
-# Values are passed on as keywords, beside these.
-_NOT_PARAMETERS = {
-    "self",
-    "source",
-    "study",
-    "responses",
-    "model",
-    "models",
-    "group",
-    "any_group",
-    "seed",
-    "holdout",
-    "folds",
-    "nested",
-}
+# Values are passed on as keywords, beside these and the command's own options.
+_NOT_PARAMETERS = ("self", "source", "study", "responses", "any_group")
 
 
 def _assignments(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
@@ -55,7 +42,7 @@ def _assignments(ctx: click.Context, option: click.Parameter, texts: tuple[str, 
     for text in texts:
         name, _, value = text.partition("=")
         try:
-            if name.strip() in _NOT_PARAMETERS:
+            if name.strip() in (*_NOT_PARAMETERS, *(other.name for other in ctx.command.params)):
                 raise ValueError
             values[name.strip()] = float(value)
         except ValueError:

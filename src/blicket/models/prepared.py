@@ -218,7 +218,7 @@ class Prepared:
                 f"At most {_MAX_COSTLY} such parameters can be fitted; fix the others."
             )
         # Each row becomes the knots around it, whose beliefs are worked out once and then interpolated.
-        weights, knots = np.ones((size, 1)), round(_KNOTS * 2.0**search.refinement)
+        weights, knots = np.ones((size, 1)), round(_KNOTS * 3.0**search.refinement)
         spread = rows[:, None]
         for name in costly:
             parameter = self.model[name]
