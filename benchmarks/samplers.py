@@ -26,21 +26,22 @@ WIDTHS = (0.5, 1.0, 2.0, 3.0)  # the plain loop is credited with the best of the
 def log_density(labels, gain, bias, on, outcomes, prior, log_rate):
     total = log_rate[labels.sum()]
     total += prior[0] * math.log(gain) - prior[1] * gain + prior[2] * math.log(bias) - prior[3] * bias
+    surprise = 1.0
     for event in range(len(on)):
         n = 0
-        for item in range(len(labels)):
-            n += on[event, item] * labels[item]
+        for slot in range(3):
+            n += labels[on[event, slot]]
         odds = gain * (n - bias)
-        total -= math.log(1 + math.exp(-odds if outcomes[event] else odds))
-    return total
+        surprise *= 1 + math.exp(-odds if outcomes[event] else odds)
+    return total - math.log(surprise)
 
 
 @njit
 def plain(on, outcomes, prior, log_rate, width, seed):
     """Flip one label, or walk the log of the gain or the bias, and weigh the whole hypothesis afresh."""
     np.random.seed(seed)
-    objects = on.shape[1]
-    labels, sums, gain, bias = np.zeros(objects, np.int64), np.zeros(objects), 1.0, 1.0
+    objects = len(log_rate) - 1
+    labels, sums, gain, bias = np.zeros(objects + 1, np.int64), np.zeros(objects), 1.0, 1.0
     now = log_density(labels, gain, bias, on, outcomes, prior, log_rate)
     for step in range(STEPS):
         part, new_gain, new_bias = int(np.random.random() * (objects + 2)), gain, bias
@@ -65,7 +66,8 @@ def plain_inputs(condition, model):
     found = runs(condition.phases)
     keys = [(number, name) for number, run in enumerate(found) for name in run.objects]
     events = [(number, event) for number, run in enumerate(found) for event, _ in run.events]
-    on = np.array([[n == number and name in e.objects for n, name in keys] for number, e in events], int)
+    # An empty slot on the machine points at a last label, which stays 0.
+    on = np.array([([keys.index((n, name)) for name in e.objects] + [len(keys)] * 2)[:3] for n, e in events])
     prior = model.learner.priors(model.batch())[1]
     counts = [sum(getattr(p, name) for p in condition.phases) for name in ("blickets", "non_blickets")]
     natural = np.concatenate([prior.first.natural[0], prior.second.natural[0]])

@@ -6,12 +6,13 @@ import numpy as np
 
 from blicket.inference.arrays import Array
 from blicket.inference.forms import Form
-from blicket.inference.hypotheses import Graph, Hypotheses, Scratch, Target, compiled
+from blicket.inference.hypotheses import Graph, Groups, Hypotheses, Scratch, Target, compiled
 from blicket.inference.priors import Priors
 from blicket.progress import track
 
 _WARM_UP = 0.1  # of each chain, which is thrown away
 _LEAST_SWEEPS = 20
+_SWEEPS_A_LEAP = 4  # a leap costs about two sweeps
 _NEGLIGIBLE = 1e-4  # a variance too small to move an answer
 
 
@@ -31,7 +32,7 @@ def sample(
     rng = np.random.default_rng([seed, 2])
     starts = Hypotheses.drawn(form, prior, power, chains, seed).extended(graph, prior, power, rng)
     target, scratch = Target.of(form, prior, power, graph), Scratch.of(graph)
-    updates = len(graph.free) + len(target.moving)
+    groups, updates = Groups.of(graph, target), len(graph.free) + len(target.moving)
     sweeps = max(steps // (chains * max(updates, 1)), _LEAST_SWEEPS)
     warm_up = int(_WARM_UP * sweeps)
     powers = np.full(sweeps, power, float)
@@ -40,10 +41,11 @@ def sample(
     chances = np.tile(graph.told.astype(float), (sweeps, 1))
     halves = []
     for chain in track(range(chains), "Chains"):
+        leaps = rng.random((sweeps // _SWEEPS_A_LEAP, 3 + len(groups.sizes)))
         draws = rng.random((sweeps, updates + len(target.moving)))
         start = starts.labels[chain], starts.positions[chain], target.widths.copy()
         kept = labels[chain], positions[chain], chances
-        compiled().sweep(graph, target, scratch, *start, powers, warm_up, draws, *kept)
+        compiled().sweep(graph, target, scratch, groups, *start, powers, warm_up, leaps, draws, *kept)
         halves.append(np.concatenate([_halves(chances[warm_up:]), _halves(positions[chain, warm_up:])], -1))
     means, variances = np.concatenate(halves, 1)
     rows = chains * (sweeps - warm_up)

@@ -15,6 +15,7 @@ from blicket.inference.priors import Prior, Priors
 
 FORMS = (forms.LOGISTIC, forms.NOISY_OR, forms.THRESHOLD)
 GAMMA, BETA, CHOICE = range(3)
+_SMALL = 6  # objects whose every assignment a chain can afford to visit
 
 
 def compiled() -> ModuleType:
@@ -112,6 +113,37 @@ class Scratch(NamedTuple):
         runs = 1 + int(max(graph.event_runs.max(initial=0), graph.object_runs.max(initial=0)))
         counts, totals = np.zeros(len(graph.weights), np.uint32), np.zeros(runs + 1, np.uint32)
         return Scratch(counts, totals, np.zeros((2, runs, graph.widest + 1, 2)), np.zeros(2), np.zeros(2))
+
+
+class Groups(NamedTuple):
+    """Small sets of objects whose labels bear on no other set's events, and room to sum over them."""
+
+    members: Array  # (groups, most)
+    sizes: Array
+    slope: float  # about what one more blicket adds to the log prior
+    order: Array  # the bit that each step of a Gray code flips
+    masses: Array
+    saved: Array
+
+    @staticmethod
+    def of(graph: Graph, target: Target) -> "Groups":
+        linked: list[tuple[list[int], set[int]]] = []
+        for item in graph.free.tolist():
+            shared = graph.events[graph.starts[item] : graph.starts[item + 1]]
+            ties = {int(graph.object_runs[item])} if target.uses_total else set(shared.tolist())
+            touched = [group for group in linked if group[1] & ties]
+            linked = [group for group in linked if group not in touched]
+            items = [other for group in touched for other in group[0]]
+            linked.append(([*items, item], ties.union(*(group[1] for group in touched))))
+        small = [items for items, _ in linked if len(items) <= _SMALL]
+        return Groups(
+            np.array([items + [0] * (_SMALL - len(items)) for items in small], np.uint32).reshape(-1, _SMALL),
+            np.array([len(items) for items in small], int),
+            (target.log_rate[-1] - target.log_rate[0]) / max(len(graph.told), 1),
+            np.array([(step & -step).bit_length() - 1 for step in range(1, 2**_SMALL + 1)]),
+            np.zeros(2**_SMALL),
+            np.zeros(len(graph.told), np.int8),
+        )
 
 
 class Hypotheses(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any
 from numba import njit
 
 from blicket.inference.arrays import Array
-from blicket.inference.hypotheses import BETA, CHOICE, FORMS, GAMMA, Graph, Scratch, Target
+from blicket.inference.hypotheses import BETA, CHOICE, FORMS, GAMMA, Graph, Groups, Scratch, Target
 
 # Counting references to the arrays would cost more than a step does.
 _inner: Any = njit(error_model="numpy", forceinline=True, _nrt=False)  # type: ignore[call-overload]
@@ -96,8 +96,8 @@ def _load(graph: Graph, target: Target, own: Scratch, labels: Array, positions: 
 
 
 @_inner
-def _flip_gain(graph: Graph, target: Target, own: Scratch, power: float, item: int, change: int) -> float:
-    """How much the log density would rise if an object's label changed by +1 or -1."""
+def _flip_evidence(graph: Graph, target: Target, own: Scratch, item: int, change: int) -> float:
+    """How much the log likelihood would rise if an object's label changed by +1 or -1."""
     gain = 0.0
     if target.uses_total:
         gain -= _log_likelihood(graph, own, 0)
@@ -111,16 +111,30 @@ def _flip_gain(graph: Graph, target: Target, own: Scratch, power: float, item: i
             n = own.counts[event]
             gain += graph.weights[event, 0] * (own.table[0, 0, n + change, 0] - own.table[0, 0, n, 0])
             gain += graph.weights[event, 1] * (own.table[0, 0, n + change, 1] - own.table[0, 0, n, 1])
+    return gain
+
+
+@_inner
+def _flip_gain(graph: Graph, target: Target, own: Scratch, power: float, item: int, change: int) -> float:
+    """The same for the tempered log density."""
+    gain = _flip_evidence(graph, target, own, item, change)
     return power * gain + target.log_rate[own.totals[-1] + change] - target.log_rate[own.totals[-1]]
 
 
 @_inner
 def _flip(graph: Graph, target: Target, own: Scratch, labels: Array, item: int) -> None:
-    """Make the change that `_flip_gain` has just weighed."""
+    """Make the change that `_flip_evidence` has just weighed."""
     _count(graph, own, item, 1 - 2 * labels[item])
     labels[item] = 1 - labels[item]
     if target.uses_total:
         _keep_trial(own)
+
+
+@_inner
+def _proposed(target: Target, axis: int, position: float, width: float, uniform: float) -> float:
+    if target.families[axis] == CHOICE:
+        return float(int(uniform * target.sizes[axis]))
+    return position + width * math.log(uniform / (1 - uniform))
 
 
 @_inner
@@ -136,10 +150,7 @@ def _shift(
     luck: float,
 ) -> bool:
     """A Metropolis step for one of the form's parameters, from two uniform numbers."""
-    if target.families[axis] == CHOICE:
-        position = float(int(proposal * target.sizes[axis]))
-    else:
-        position = positions[axis] + width * math.log(proposal / (1 - proposal))
+    position = _proposed(target, axis, positions[axis], width, proposal)
     value, log_prior = _place(target, axis, position)
     _tabulate(target, own, own.values[0] if axis else value, value if axis else own.values[1], 1)
     gain = power * (_log_likelihood(graph, own, 1) - _log_likelihood(graph, own, 0))
@@ -178,29 +189,107 @@ def walk(
                 _shift(graph, target, own, target.power, place, axis, target.widths[axis], pick - part, luck)
 
 
+@_inner
+def _sum_groups(
+    graph: Graph, target: Target, own: Scratch, groups: Groups, power: float, labels: Array, draws: Array
+) -> float:
+    """The log likelihood with each group's labels summed out, as if objects were independent a priori.
+
+    A group that has a uniform number in `draws` is then redrawn. What is added for independence is
+    `groups.slope` for each blicket.
+    """
+    total = power * _log_likelihood(graph, own, 0) + groups.slope * own.totals[-1]
+    for group in range(len(groups.sizes)):
+        # A Gray code visits every assignment by single flips, and ends where it began.
+        count, log_weight, top, mass = 1 << groups.sizes[group], 0.0, 0.0, 0.0
+        for visit in range(count):
+            groups.masses[visit], top = log_weight, max(top, log_weight)
+            item = groups.members[group, min(groups.order[visit], groups.sizes[group] - 1)]
+            change = 1 - 2 * labels[item]
+            log_weight += power * _flip_evidence(graph, target, own, item, change) + groups.slope * change
+            _flip(graph, target, own, labels, item)
+        for visit in range(count):
+            mass += math.exp(groups.masses[visit] - top)
+            groups.masses[visit] = mass
+        total += top + math.log(mass)
+        if group < len(draws):
+            visit = 0
+            while groups.masses[visit] < draws[group] * mass:
+                visit += 1
+            for bit in range(groups.sizes[group]):
+                if (visit ^ visit >> 1) >> bit & 1:
+                    item = groups.members[group, bit]
+                    _flip_evidence(graph, target, own, item, 1 - 2 * labels[item])
+                    _flip(graph, target, own, labels, item)
+    return total
+
+
+@_inner
+def _leap(
+    graph: Graph,
+    target: Target,
+    own: Scratch,
+    groups: Groups,
+    power: float,
+    labels: Array,
+    positions: Array,
+    draws: Array,
+) -> None:
+    """Propose both parameters together with labels that suit them.
+
+    Another rule needs other blickets, so single steps cross between rules only rarely.
+    """
+    first, second, gain = positions[0], positions[1], 0.0
+    for item in range(len(labels)):
+        groups.saved[item] = labels[item]
+    for side in range(2):
+        if side:
+            positions[0] = _proposed(target, 0, first, target.widths[0] / 2, draws[0])
+            if target.form == 0:  # a bias counts blickets, so it leaps by about one on its natural scale
+                positions[1] = math.log(abs(own.values[1] + 3 * draws[1] - 1.5))
+                gain += second - positions[1]
+            else:
+                positions[1] = _proposed(target, 1, second, target.widths[1] / 2, draws[1])
+            _load(graph, target, own, labels, positions)
+        density = _sum_groups(graph, target, own, groups, power, labels, draws[3 : len(draws) * side])
+        density += target.log_rate[own.totals[-1]] - groups.slope * own.totals[-1]
+        gain += (2 * side - 1) * (density + own.log_priors[0] + own.log_priors[1])
+    if not draws[2] < math.exp(gain):
+        positions[0], positions[1] = first, second
+        for item in range(len(labels)):
+            labels[item] = groups.saved[item]
+        _load(graph, target, own, labels, positions)
+
+
 @_outer
 def sweep(
     graph: Graph,
     target: Target,
     own: Scratch,
+    groups: Groups,
     labels: Array,
     positions: Array,
     widths: Array,
     powers: Array,
     tuning: int,
+    leaps: Array,
     draws: Array,
     kept_labels: Array,
     kept_positions: Array,
     chances: Array,
 ) -> None:
-    """One chain's sweeps, each a Gibbs step for every object and then a Metropolis step for each parameter.
+    """One chain's sweeps, each a Gibbs step for every object and a Metropolis step for each parameter.
 
-    Each has a row of uniform `draws` and its own power of the likelihood. The first `tuning` adjust the
-    proposals' `widths`. `chances` get each object's chance of being a blicket, given all the rest.
+    Each has a row of uniform `draws` and its own power of the likelihood; the rows of `leaps` are spread
+    evenly among them. The first `tuning` adjust the proposals' `widths`. `chances` get each object's
+    chance of being a blicket, given all the rest.
     """
     objects = len(graph.free)
     _load(graph, target, own, labels, positions)
     for turn in range(len(draws)):
+        if turn * len(leaps) % len(draws) < len(leaps):
+            leap = leaps[turn * len(leaps) // len(draws)]
+            _leap(graph, target, own, groups, powers[turn], labels, positions, leap)
         for part in range(objects):
             item = graph.free[part]
             change = 1 - 2 * labels[item]

@@ -17,9 +17,11 @@ from blicket.models.sampled import Sampler, Seen, read, whole_number
 from blicket.progress import track
 
 MAX_SAMPLED = 100  # objects of unknown label among one phase's objects
+_MAX_STEPS = 50_000_000
 _CONVERGED = 1.01  # the largest R-hat
 
-STEPS = Parameter("steps", 500_000, 500_000, 500_000, allowed="[1000, 100000000]")
+STEPS = Parameter("steps", 500_000, 500_000, 500_000, allowed=f"[1000, {_MAX_STEPS}]")
+RETRIES = Parameter("retries", 2, 2, 2, allowed="[0, 10]")
 CHAINS = Parameter("chains", 16, 16, 16, allowed="[4, 1000]")
 
 
@@ -29,11 +31,14 @@ class Unconverged(UserWarning):
 
 @dataclass(frozen=True)
 class Mcmc(Sampler):
-    """Estimates the exact learner's beliefs, from `steps` steps shared among `chains` chains."""
+    """Estimates the exact learner's beliefs, from `steps` steps shared among `chains` chains.
+
+    Chains that disagree are run again four times as long, up to `retries` times.
+    """
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (*self.exact.parameters, STEPS, CHAINS)
+        return (*self.exact.parameters, STEPS, CHAINS, RETRIES)
 
     def prepare(self, queries: Sequence[Query], seed: int) -> Beliefs:
         return _Beliefs(self, queries, seed)
@@ -69,22 +74,29 @@ class _Beliefs(Simulation):
     def _run(self, setting: tuple[tuple[str, float], ...]) -> tuple[Array, tuple[str, ...]]:
         values = {name: np.array([value]) for name, value in setting}
         form, prior = self.learner.exact.priors(values)
-        steps, count = whole_number(values, "steps"), whole_number(values, "chains")
+        least, count, retries = (whole_number(values, name) for name in ("steps", "chains", "retries"))
+        lengths = sorted({min(least * 4**retry, _MAX_STEPS) for retry in range(retries + 1)})
+        power = 1 / values["temperature"][0]
         found, r_hats = {}, []
         for seen, indexes in track(self.plan(values["memory"][0]), "Sampling"):
-            chains = sample(seen.graph, form, prior, 1 / values["temperature"][0], steps, count, self.seed)
-            r_hats.append((chains.r_hat, self.queries[indexes[0]].place))
+            for steps in lengths:
+                if (
+                    chains := sample(seen.graph, form, prior, power, steps, count, self.seed)
+                ).r_hat <= _CONVERGED:
+                    break
+            r_hats.append((chains.r_hat, steps, self.queries[indexes[0]].place))
             for index in indexes:
                 if (query := self.queries[index]).kind == "judgment":
                     found[index] = chains.chances[:, seen.columns(query)]
                 else:
                     found[index] = read(query, seen, chains.held, form, prior, count)
-        worst, place = max(r_hats)
+        worst, steps, place = max(r_hats)
         note = f"The largest R-hat is {worst:.3f}, from {steps:,} steps in {count} chains."
-        if worst > _CONVERGED:
+        if not worst <= _CONVERGED:
             note = (
                 f"The chains have not converged in {place}, so neither their answers nor their errors can be "
                 f"trusted. {note} Raise steps until it is below {_CONVERGED}."
             )
-            warnings.warn(note, Unconverged, stacklevel=1)  # `predict` and a fit return no notes of ours
+            # `predict` and a fit return no notes of ours. The empty place keeps a line of code out of it.
+            warnings.warn_explicit(note, Unconverged, "blicket", 0)
         return np.hstack([found[index] for index in range(len(self.queries))]), (note,)

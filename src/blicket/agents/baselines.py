@@ -1,0 +1,56 @@
+"""Two explorers to measure others by. They reason alike, and differ only in the tests that they choose."""
+
+from typing import Any
+
+import numpy as np
+
+from blicket.agents.environment import TEST, Agent, BlicketEnv, Observation
+from blicket.analysis.sources import ModelSource, load_model
+from blicket.analysis.suggest import About, beliefs, expected_information, ranked
+from blicket.inference.arrays import Array
+from blicket.models.learner import Belief, Query
+from blicket.models.model import Model
+from blicket.study import Condition, Phase
+
+
+def ideal_explorer(
+    env: Any, model: ModelSource = "threshold", *, about: About = "both", enough: float = 0.1
+) -> Agent:
+    """Makes the most informative next test, and answers once none promises `enough` bits."""
+    task, learner = env.unwrapped, load_model(model)
+
+    def act(observation: Observation) -> Array:
+        if observation["used"] < task.tests:
+            (worth,) = expected_information(learner, [_query(task, observation, about)])
+            if worth.max() >= enough:
+                return _action(task, TEST, ranked(worth)[0])
+        return _answer(task, observation, learner)
+
+    return act
+
+
+def random_explorer(env: Any, model: ModelSource = "threshold", *, seed: int = 0) -> Agent:
+    """Spends every test on a set picked at random, then answers."""
+    # The environment may have the same seed, and must not share a stream with its player.
+    task, learner, rng = env.unwrapped, load_model(model), np.random.default_rng([seed, 1])
+
+    def act(observation: Observation) -> Array:
+        if observation["used"] < task.tests:
+            return _action(task, TEST, int(rng.integers(2 ** len(task.objects))))
+        return _answer(task, observation, learner)
+
+    return act
+
+
+def _query(task: BlicketEnv, observation: Observation, kind: Belief) -> Query:
+    return Query(Condition("task", (Phase("1", task.events(observation)),)), 0, kind, task.objects)
+
+
+def _answer(task: BlicketEnv, observation: Observation, model: Model) -> Array:
+    """The likeliest set of blickets, and the likelier of a machine that needs one and one that needs more."""
+    joint, rule = beliefs(model, [_query(task, observation, "joint"), _query(task, observation, "rule")])
+    return _action(task, 1 if rule[0] >= 0.5 else 2, ranked(joint)[0])
+
+
+def _action(task: BlicketEnv, move: int, code: int) -> Array:
+    return np.array([move, *(code >> np.arange(len(task.objects)) & 1)])
