@@ -9,6 +9,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+from itertools import product
 
 from playwright.sync_api import Page, sync_playwright
 
@@ -16,6 +17,7 @@ TARGET = 150  # milliseconds
 DESIGNS = ("exp1_conjunctive", "exp1_disjunctive", "exp2_conjunctive", "exp2_disjunctive", "exp2_baseline")
 PARAMETERS = ("gain_mean", "gain_var", "bias_mean", "bias_var", "rate_mean", "rate_size", "temperature")
 
+RESET = "document.querySelectorAll('form').forEach((form) => form.reset())"
 TIMED = """([selector, steps, output]) => new Promise((done) => {
   const control = document.querySelector(selector), start = performance.now();
   new MutationObserver((_, observer) => {
@@ -45,8 +47,14 @@ def machine(page: Page, design: str) -> dict[str, list[float]]:
     page.wait_for_timeout(1000)
     sliders = [f"#{learner}_{name}" for learner in ("children", "adults") for name in PARAMETERS]
     moves = [timed(page, "machine", slider, 2) for slider in sliders]
-    page.evaluate("document.querySelectorAll('form').forEach((form) => form.reset())")
-    return {"event": events, "slider": moves}
+    ends = []
+    for slider, steps in product(sliders[: len(PARAMETERS)], (100, -100)):
+        page.evaluate(RESET)
+        page.wait_for_timeout(300)
+        if steps > 0 or "temperature" not in slider:  # which starts at its lower end
+            ends.append(timed(page, "machine", slider, steps))
+    page.evaluate(RESET)
+    return {"event": events, "slider": moves, "slider end": ends}
 
 
 def box(page: Page) -> dict[str, list[float]]:
@@ -69,12 +77,12 @@ def main() -> None:
             times = {design: machine(page, design) for design in DESIGNS} | {"box of balls": box(page)}
         finally:
             server.terminate()
-    print(f"{'design':18}{'change':8}{'n':>3}{'median ms':>11}{'worst ms':>10}{f'over {TARGET}':>10}")
+    print(f"{'design':18}{'change':11}{'n':>3}{'median ms':>11}{'worst ms':>10}{f'over {TARGET}':>10}")
     for design, changes in times.items():
         for change, each in changes.items():
             late = sum(time > TARGET for time in each)
             print(
-                f"{design:18}{change:8}{len(each):3}{statistics.median(each):11.0f}{max(each):10.0f}{late:10}"
+                f"{design:18}{change:11}{len(each):3}{statistics.median(each):11.0f}{max(each):10.0f}{late:10}"
             )
 
 

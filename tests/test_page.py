@@ -1,5 +1,6 @@
 """The live page, driven in headless Chromium as a user would, and checked against the library."""
 
+import os
 import re
 import shutil
 import signal
@@ -26,9 +27,10 @@ HOSTILE = "<script>window.ran=1</script> $x_{ =1+1"
 
 
 @contextmanager
-def serving():
+def serving(folder):
     command = [sys.executable, "-m", "blicket", "explore", "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    environment = os.environ | {"TMPDIR": str(folder)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
         try:
             yield server, re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
         finally:
@@ -36,8 +38,8 @@ def serving():
 
 
 @pytest.fixture(scope="module")
-def address():
-    with serving() as (_, found):
+def address(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("server")) as (_, found):
         yield found
 
 
@@ -96,6 +98,12 @@ def test_the_papers_designs_show_the_librarys_numbers(page):
     rules = side_by_side(*(r.rule.iloc[-1][["disjunctive", "conjunctive", "three_or_more"]] for r in results))
     expect(page.locator(".rule .bar")).to_have_text(rules)
     expect(page.get_by_role("img", name=f"Adult {rules[1]}").first).to_be_visible()
+    page.select_option("#about", "form")
+    best = [
+        blicket.suggest(study, model, about="form").tables["tests"][:3] for model in ("children", "adults")
+    ]
+    shown = [f"{row['test']} {row['information']:.2f} bits" for rows in best for row in rows]
+    expect(page.locator("#machine_beliefs .tests td div")).to_have_text(shown)
 
 
 def test_the_keyboard_builds_a_study_that_downloads(page, tmp_path):
@@ -152,7 +160,7 @@ def test_the_box_follows_the_papers_formula(page, tmp_path):
     page.get_by_role("button", name="Blue squeaks").click()
     expect(now).to_have_text(yellow(4 / 16, 1))
     page.get_by_role("slider", name="Blue balls").press("End")
-    page.get_by_role("slider", name="selective demonstrator").press("End")
+    page.get_by_role("slider", name="Alpha").press("End")
     expect(now).to_have_text(yellow(24 / 36, 1, alpha=1))
     expect(page.get_by_role("img", name="A box of 24 blue, 12 yellow balls")).to_be_visible()
     saved = blicket.load_study(download(page, "Download study file", tmp_path / "saved.toml"))
@@ -181,7 +189,9 @@ def test_a_wrong_file_and_then_the_right_one_give_a_report(page, tmp_path):
     box = '[conditions.{}]\nbox = {{ blue = {}, yellow = 8 }}\nsample = "blue+ blue+"\nask = "yellow"\n'
     upload("study_file", "study.toml", f"title = '{HOSTILE}'\n{box.format('a', 2)}{box.format('b', 14)}")
     make().to_contain_text("Download the report")
-    expect(page.frame_locator("iframe").locator("h1")).to_contain_text(HOSTILE)
+    preview = page.frame_locator("iframe")
+    preview.get_by_role("link", name="Methods").click()
+    expect(preview.locator("h1")).to_contain_text(HOSTILE)
     text = download(page, "Download the report", tmp_path / "report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;" in text
     assert not re.search(r"example\.org|id-\d+-x|responses_file|study_file", text)
@@ -217,7 +227,13 @@ def test_a_taken_port_is_one_message():
 
 @pytest.mark.skipif(signal.getsignal(signal.SIGINT) == signal.SIG_IGN, reason="this run ignores Ctrl+C")
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl+C cannot be sent to one process")
-def test_ctrl_c_stops_it_quietly():
-    with serving() as (server, _):
+def test_ctrl_c_stops_it_and_leaves_no_upload_behind(browser, tmp_path):
+    with serving(tmp_path) as (server, address), browser.new_page() as page:
+        page.goto(address)
+        expect(page.locator("#machine_beliefs .now")).to_be_visible()
+        page.set_input_files("#responses_file", {"name": "a.csv", "mimeType": "text/csv", "buffer": b"a"})
+        expect(page.locator("#responses_file_progress")).to_have_text("Upload complete")
+        assert list(tmp_path.iterdir())
         server.send_signal(signal.SIGINT)
         assert server.wait(20) == 0
+    assert list(tmp_path.iterdir()) == []

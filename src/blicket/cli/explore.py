@@ -1,9 +1,11 @@
+"""blicket explore"""
+
 import click
 
 from blicket.present.page import explore
 
 
-@click.command()
+@click.command("explore")
 @click.option("--port", type=int, default=0, help="[default: any free port]")
 @click.option("--browser/--no-browser", default=True, help="Whether to open the page in your browser.")
 def command(port: int, browser: bool) -> None:

@@ -3,6 +3,7 @@
 import os
 import socket
 import threading
+import time
 import webbrowser
 from contextlib import suppress
 
@@ -20,7 +21,7 @@ def explore(*, port: int = 0, browser: bool = True) -> None:
 
     if not 0 <= port <= 65535:
         raise BlicketError(f"the port cannot be {port}. Give one from 1024 to 65535, or leave it out.")
-    server = uvicorn.Server(uvicorn.Config(application(), log_level="warning", timeout_graceful_shutdown=1))
+    server = uvicorn.Server(uvicorn.Config(application(), log_level="warning", timeout_graceful_shutdown=5))
     try:
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:
@@ -38,6 +39,8 @@ def explore(*, port: int = 0, browser: bool = True) -> None:
             if browser:
                 webbrowser.open(address)
             while thread.is_alive():
-                thread.join(0.2)  # on Windows a wait without end cannot be interrupted
+                time.sleep(
+                    0.2
+                )  # after an interrupted join, the next would not wait for uploads to be removed
         server.should_exit = True
-        thread.join(3)
+        thread.join(10)

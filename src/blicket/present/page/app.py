@@ -36,7 +36,8 @@ def application() -> ASGIApp:
 
 
 def _server(input: Inputs, output: Outputs, session: Session) -> None:
-    upload.server(input, {"machine": machine.server(input, output), "box": box.server(input, output)})
+    built = {"machine": machine.server(input, output), "box": box.server(input, output)}
+    upload.server(input, session, built)
 
     @reactive.effect(priority=-1)
     @reactive.event(input.moved)

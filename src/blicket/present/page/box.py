@@ -9,7 +9,10 @@ from blicket.present.page import parts
 
 MAX_DRAWS = 100
 _KINDS = {"blue": 4, "yellow": 12, "green": 0}
-_SLIDERS = {"alpha": "Prior chance of a selective demonstrator", "noise": "Chance that a ball misbehaves"}
+_SLIDERS = {
+    "alpha": "Alpha: prior chance of selective draws",
+    "noise": "Noise: chance that a ball misbehaves",
+}
 _CUES = {"": "Nothing shows how", "random": "Plainly at random", "selective": "Plainly among the squeakers"}
 _LEARNERS = ["Infant", "Assumes random draws"]
 

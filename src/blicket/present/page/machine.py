@@ -1,7 +1,7 @@
 """The machine tab: what a child and an adult believe, event by event."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from string import ascii_uppercase
@@ -152,8 +152,8 @@ def _rule(name: str, setting: parts.Setting, shown: Shown) -> dict[str, float]:
 
 
 @lru_cache(maxsize=64)
-def _best_tests(name: str, setting: parts.Setting, shown: Shown, about: str) -> list[dict[str, Any]]:
-    return []
+def _best_tests(name: str, setting: parts.Setting, shown: Shown, about: str) -> Sequence[dict[str, Any]]:
+    return blicket.suggest(shown.study(), _model(name, setting), about=about, top=3).tables["tests"]
 
 
 def _moments(condition: Condition, index: int) -> list[Condition]:

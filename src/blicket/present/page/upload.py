@@ -7,10 +7,12 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 from pathlib import Path
 
-from shiny import Inputs, reactive, render, ui
+from shiny import Inputs, Session, reactive, render, ui
 from shiny.types import FileInfo
+from starlette.responses import HTMLResponse
 
 import blicket
 from blicket.errors import BlicketError
@@ -69,7 +71,22 @@ def _report(study: blicket.Study | None, uploads: Mapping[str, FileInfo]) -> str
         return Path(folder, "report.html").read_text(encoding="utf-8")
 
 
-def server(input: Inputs, built: Mapping[str, Callable[[], blicket.Study]]) -> None:
+async def _in_background(work: Callable[[], str]) -> str:
+    """Like `asyncio.to_thread`, but Ctrl+C does not have to wait for the work to end."""
+    outcome: Future[str] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)
+
+
+def server(input: Inputs, session: Session, built: Mapping[str, Callable[[], blicket.Study]]) -> None:
     """`built` gives the studies on the other tabs."""
 
     @ui.bind_task_button(button_id="make")
@@ -77,7 +94,7 @@ def server(input: Inputs, built: Mapping[str, Callable[[], blicket.Study]]) -> N
     async def task(study: blicket.Study | BlicketError | None, uploads: Mapping[str, FileInfo]) -> str:
         if isinstance(study, BlicketError):
             raise study
-        return await asyncio.to_thread(_report, study, uploads)
+        return await _in_background(lambda: _report(study, uploads))
 
     def chosen() -> blicket.Study | None:
         if input.source() in built:
@@ -105,9 +122,11 @@ def server(input: Inputs, built: Mapping[str, Callable[[], blicket.Study]]) -> N
             text = task.result()
         except BlicketError as error:
             return ui.div(ui.div(str(error)), role="alert", class_="problem")
+        # At an address of its own, so that its links to its sections work.
+        address = session.dynamic_route("report", lambda request: HTMLResponse(text))
         return ui.TagList(
             ui.download_button("report_file", "Download the report", class_="btn-dark"),
-            ui.tags.iframe(srcdoc=text, title="The report", sandbox="allow-downloads"),
+            ui.tags.iframe(src=address, title="The report", sandbox="allow-downloads"),
         )
 
     @render.download_button(filename="report.html", media_type="text/html")
