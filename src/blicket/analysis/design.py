@@ -46,7 +46,7 @@ def design(
     phases: int | None = None,
     deterministic: bool = False,
     mid_sequence: bool = False,
-    tries: int = 1200,
+    tries: int = 900,
     group: str | None = None,
     seed: int = 0,
     workers: int | None = None,

@@ -20,11 +20,13 @@ def newton(
     low: Array,
     high: Array,
     tolerance: float,
+    starts: int,
 ) -> tuple[Array, Array]:
     """Damped quasi-Newton ascent. Positions are (problems, coordinates); returns them and their values.
 
     `objective(positions, problems)` gives values, gradients and a positive estimate of the curvature. That
-    estimate serves while progress is fast, and is then corrected by BFGS updates.
+    estimate serves while progress is fast, and is then corrected by BFGS updates. The problems come
+    `starts` times over, and a start stops early if it falls hopelessly behind, or merges with, a better one.
     """
     x, active = np.clip(start, low, high), np.arange(len(start))
     value, gradient, curvature = objective(x, active)
@@ -39,6 +41,12 @@ def newton(
         going = ((g * step).sum(1) * np.maximum(1, damping[active] / 1e-2) > 2 * tolerance) & (
             damping[active] < 1e9
         )
+        if starts > 1:
+            leader = value.reshape(starts, -1).argmax(0)[active % (len(x) // starts)] * (len(x) // starts)
+            leader += active % (len(x) // starts)
+            hopeless = value[leader] - value[active] > 0.3 + 30 * (g * step).sum(1) * (1 + damping[active])
+            merged = np.abs(x[leader] - here).max(1) < 0.25
+            going &= (leader == active) | ~(hopeless | merged)
         active, step, g, here = active[going], step[going], g[going], here[going]
         if not len(active):
             break

@@ -22,6 +22,7 @@ from blicket.models.prepared import Prepared
 
 Method = Literal["penalized", "ml", "least_squares"]
 METHODS = ("penalized", "ml", "least_squares")
+_SCREENED = 200  # possible starts
 _STEP = 1e-5  # for derivatives by differences
 _BATCH = 2**21  # numbers held at once
 
@@ -140,19 +141,38 @@ class Problem:
             len(x), -1, len(self.cell_item)
         )
 
-    def starts(self, count: int) -> Array:
-        """The model's own values, the penalty's centre, and draws around that: (starts, 1, 1, coordinates)."""
-        layout = self.layout
-        draws = np.random.default_rng(self.seed).normal(
-            layout.centre, 0.75 * layout.spread, (count, len(layout.centre))
-        )
-        return np.vstack([layout.start, layout.centre, draws])[:count, None, None]
+    def starts(self, weights: Array) -> Array:
+        """The model's own values, the penalty's centre, and the best few of many draws around that.
+
+        One product scores the draws for every row of weights: (starts, batch, copies, coordinates).
+        """
+        layout, penalized = self.layout, self.method == "penalized"
+        shape = (len(weights), layout.copies, len(layout.coordinates))
+        given = np.broadcast_to(np.stack([layout.start, layout.centre])[:, None, None], (2, *shape))
+        if self.model.learner.simulated or not layout.coordinates:
+            return given
+        offsets = np.random.default_rng(self.seed).normal(0, 0.6 if penalized else 0.9, (_SCREENED, shape[2]))
+        if len(layout.free) > 1:  # each value of a costly parameter would need its own table
+            offsets[
+                :, [c.parameter.name in self.prepared.costly(self.search) for c in layout.coordinates]
+            ] = 0
+        draws = np.clip(layout.centre + layout.spread * offsets, layout.low, layout.high)
+        if self.method == "least_squares":
+            return np.concatenate([given, np.broadcast_to(draws[:14, None, None], (14, *shape))])
+        logs = [
+            self.likelihood.log_probability(layout.values(layout.scaled(draws[part])), self.search)
+            for part in self._batches(_SCREENED)
+        ]
+        scores = weights.reshape(*shape[:2], -1) @ np.vstack(logs).reshape(_SCREENED, -1).T
+        order = np.argsort(penalized * (offsets**2).sum(1) / 2 - scores, axis=2)[
+            :, :, : 3 if penalized else 14
+        ]
+        return np.concatenate([given, draws[np.moveaxis(order, 2, 0)]])
 
     def best(self, weights: Array) -> tuple[Array, Array]:
-        """The optimum for each row of weights, from several starts, on a table fine enough to be trusted."""
-        starts = self.starts(3 if self.model.learner.simulated else 8 if self.method == "penalized" else 16)
+        """The optimum for each row of weights, on a table that is fine enough, as checked at the first."""
         while True:
-            x, value = self.maximise(weights, starts, tolerance=1e-6)
+            x, value = self.maximise(weights, self.starts(weights), tolerance=1e-6)
             if self.model.learner.simulated or not self.search.free:
                 return x, value
             rough, exact = self.expected(x[:1], self.search), self.expected(x[:1], None)
@@ -177,7 +197,7 @@ class Problem:
     ) -> tuple[Array, Array]:
         """The best position from starts (starts, batch, copies, coordinates), and its value (batch, copies).
 
-        Problems outside the mask `only` keep their start, with the value -inf.
+        Problems outside the mask `only` (for a single start) keep it, with the value -inf.
         """
         layout = self.layout
         shape = (len(starts), len(weights), layout.copies, len(layout.coordinates))
@@ -214,7 +234,7 @@ class Problem:
         elif len(chosen) and self.model.learner.simulated:
             x[chosen], value[chosen] = compass(lambda x, rows: objective(x, rows, False)[0], *box)
         elif len(chosen):
-            x[chosen], value[chosen] = newton(objective, *box, tolerance)
+            x[chosen], value[chosen] = newton(objective, *box, tolerance, len(starts))
         value = value.reshape(shape[:-1])
         return np.take_along_axis(x.reshape(shape), value.argmax(0)[None, ..., None], 0)[0], value.max(0)
 

@@ -17,7 +17,6 @@ from blicket.study import Study
 MAX_REPLICATES = 100_000
 CRITERIA = ("aic", "bic")
 _CHUNK = 125  # replicates in one task; fixed, so that results do not depend on the number of workers
-_SCREENED = 200
 
 
 def chunks(replicates: int, participants: int, study: Study) -> list[int]:
@@ -31,19 +30,9 @@ def chunks(replicates: int, participants: int, study: Study) -> list[int]:
 
 
 def refit(problem: Problem, replicate: Array, count: int) -> tuple[Array, Array]:
-    """Each replicate's optimum and log likelihood, as `fit` would find them.
-
-    One product scores many starts for every replicate. Each is then climbed from the model's own values
-    and from its two best starts.
-    """
-    layout, weights = problem.layout, problem.entries.by(replicate, count)
-    starts = problem.starts(3 if problem.model.learner.simulated else _SCREENED)[:, 0].clip(
-        layout.low, layout.high
-    )
-    penalty = (((starts[:, 0] - layout.centre) / layout.spread) ** 2).sum(1) / 2
-    scores = weights @ problem.log_probability(starts, problem.search).T - penalty
-    best = np.argsort(-scores[:, 1:], axis=1)[:, :2].T + 1
-    x, _ = problem.maximise(weights, starts[np.vstack([np.zeros(count, int), best])], tolerance=1e-6)
+    """Each replicate's optimum and log likelihood, by the same search as `fit` makes."""
+    weights = problem.entries.by(replicate, count)
+    x, _ = problem.best(weights)
     return x, (problem.log_probability(x, problem.search) * weights).sum(1)
 
 

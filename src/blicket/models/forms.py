@@ -77,7 +77,8 @@ _RULE_WEIGHTS = ("weight_one", "weight_at_least", "weight_all")
 
 LOGISTIC = Family(
     ("gain", "bias"),
-    (*gamma_prior("gain", 1.2, 1.3, centre=2), *gamma_prior("bias", 1.2, 1.9, centre=1)),
+    # A fit looks for a mean bias of up to 5, as Appendix A did.
+    (*gamma_prior("gain", 1.2, 1.3, centre=2), *gamma_prior("bias", 1.2, 1.9, centre=1, high=5)),
     _logistic,
     lambda fixed: (),
 )

@@ -78,9 +78,11 @@ def weight(name: str) -> Parameter:
     return Parameter(name, 1, 0, 1, centre=0.7, spread=0.5, allowed="[0, 1]")
 
 
-def gamma_prior(name: str, mean: float, variance: float, centre: float) -> tuple[Parameter, ...]:
+def gamma_prior(
+    name: str, mean: float, variance: float, centre: float, high: float = 20
+) -> tuple[Parameter, ...]:
     return (
-        positive(f"{name}_mean", mean, 0.05, 20, centre, free=True),
+        positive(f"{name}_mean", mean, 0.05, high, centre, free=True),
         positive(f"{name}_var", variance, 0.001, 400, centre**2, free=True),
     )
 

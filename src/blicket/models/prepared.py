@@ -201,6 +201,11 @@ class Prepared:
             answers[own] = rule.simulate(beliefs[:, columns], values, row[own], local, sitting[own], rng)
         return answers
 
+    def costly(self, search: Search) -> list[str]:
+        """The free parameters for which each new value means starting over."""
+        fixed = {name: value for name, value in self.model.values.items() if name not in search.free}
+        return sorted(search.free.intersection(self._names, self.model.learner.costly(self.queries, fixed)))
+
     def beliefs(self, values: Values, search: Search | None = None) -> Array:
         """The beliefs for `queries`, side by side: (batch, total width)."""
         size = len(values["lapse"])
@@ -209,9 +214,7 @@ class Prepared:
         rows = np.array([values[name] for name in self._names]).reshape(-1, size).T
         if search is None:
             return self._at(rows, None, remember=False)
-        fixed = {name: values[name][0] for name in self._names if name not in search.free}
-        moving = search.free.intersection(self._names)
-        costly = sorted(moving.intersection(self.model.learner.costly(self.queries, fixed)))
+        moving, costly = search.free.intersection(self._names), self.costly(search)
         if len(costly) > _MAX_COSTLY:
             raise BlicketError(
                 f'model "{self.model.name}" must start afresh for each value of {", ".join(costly)}. '
