@@ -9,6 +9,7 @@ from blicket.errors import BlicketError, nearest
 from blicket.models import forms
 from blicket.models.causal import Causal
 from blicket.models.choices import Test
+from blicket.models.extensions import Selective, Transfer
 from blicket.models.learner import Belief, Learner
 from blicket.models.mcmc import Mcmc
 from blicket.models.model import Model
@@ -120,6 +121,9 @@ _BASES: dict[str, Callable[[], Model]] = {
 _PARTS: dict[str, Callable[[Model], Model]] = {
     "noisy_or": partial(_with_form, forms.NOISY_OR),
     "threshold": partial(_with_form, forms.THRESHOLD),
+    "selection": lambda model: _with_learner(model, Selective(_causal(model).family)),
+    "transfer": lambda model: _with_learner(model, Transfer(_causal(model).family)),
+    "pooled": lambda model: model.share("gain_mean", "gain_var", "rate_mean", "rate_size"),
     "fixed": _learning_fixed,
     "tempered": lambda model: model.free("temperature"),
     "forgetting": lambda model: model.free("memory"),
@@ -143,6 +147,25 @@ _PARTS: dict[str, Callable[[Model], Model]] = {
 
 BASES = (*_BASES, "non_hierarchical")
 DEFAULTS = {"causal": "children", "sampling": "infants"}
+
+
+# Accounts tried for `extended`. The list was fixed before any was scored.
+CANDIDATES = (
+    "hierarchical",
+    "hierarchical+discounting",
+    "hierarchical+forgetting",
+    "hierarchical+discounting+forgetting",
+    "hierarchical+discounting+softmax",
+    "hierarchical+discounting+lapse",
+    "hierarchical+selection+discounting",
+    "hierarchical+transfer+discounting",
+    "same_mean+discounting",
+    "same_mean+discounting+softmax",
+    "same_mean+selection+discounting",
+    "hierarchical+pooled+discounting+yes_bias",
+    "hierarchical+pooled+discounting+yes_bias+softmax",
+    "hierarchical+selection+pooled+discounting+yes_bias+softmax",
+)
 
 
 def rivals(kind: str, groups: int) -> list[str]:
