@@ -102,7 +102,8 @@ def test_the_papers_designs_show_the_librarys_numbers(page):
     best = [
         blicket.suggest(study, model, about="form").tables["tests"][:3] for model in ("children", "adults")
     ]
-    shown = [f"{row['test']} {row['information']:.2f} bits" for rows in best for row in rows]
+    shown = [f"{row['test']} {row['information']:.3f} bits" for rows in best for row in rows]
+    shown = [text.replace("_", "empty machine") for text in shown]
     expect(page.locator("#machine_beliefs .tests td div")).to_have_text(shown)
 
 
