@@ -4,11 +4,13 @@ Run: python benchmarks/samplers.py [SEEDS]
 
 Error is the root mean square difference from the exact model over D, E and F and over seeds. It falls as
 the root of the time, which gives the processor time to an error of 0.01. Neither time counts compiling.
+Then come the population's time for one condition, and the recovery of its parameters from simulated data.
 """
 
 import math
 import sys
 import time
+import timeit
 from functools import partial
 
 import numpy as np
@@ -87,7 +89,26 @@ def measure(run, exact, seeds):
     return seconds * (error / 0.01) ** 2, seconds, error
 
 
-def main(seeds=40):
+def population():
+    study = blicket.load_study("lucas2014")
+    model = blicket.load_model("population")
+    prepared = Prepared(model, items_of(study.only("exp2_conjunctive")))
+    for steps in (1, 5, 20, 100):
+        once = partial(prepared.expected, model.batch({"steps": steps}))
+        seconds = min(timeit.repeat(once, timer=time.process_time, number=1, repeat=10))
+        print(f"population, {steps} steps: {1000 * seconds:.0f} ms")
+    study = study.only("exp1_conjunctive", "exp1_disjunctive")
+    for truth in ({"steps": 1.5, "temperature": 1.3}, {"steps": 6, "temperature": 2.5}):
+        data = blicket.predict(study, model, seed=99, learners=100_000, **truth).assign(n=2000)
+        chances, found = data.pop("prediction"), []
+        for seed in range(8):
+            data["yes"] = np.random.default_rng(seed).binomial(2000, chances)
+            values = blicket.fit(study, data, model, resamples=0, seed=seed).model_for("all").values
+            found.append([values[name] for name in truth])
+        print(truth, "least, median, most:", np.quantile(found, [0, 0.5, 1], axis=0).T.round(2).tolist())
+
+
+def chains(seeds=60):
     print("condition, prior | ms to 0.01, ms a run, error: plain | the same: +mcmc | times as fast")
     for name in ("exp1_conjunctive", "exp2_conjunctive", "exp2_disjunctive"):
         study = blicket.load_study("lucas2014").only(name)
@@ -104,4 +125,5 @@ def main(seeds=40):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    chains(*map(int, sys.argv[1:]))
+    population()

@@ -9,19 +9,17 @@ import numpy as np
 
 from blicket.errors import BlicketError
 from blicket.inference.arrays import IMPOSSIBLE, Array, distinct_rows, safe_log
-from blicket.inference.assignments import Classes, classes
 from blicket.inference.forms import Form
 from blicket.inference.lattice import Axis, Warp, atoms, reach, span
 from blicket.inference.priors import Prior, Priors
-from blicket.inference.scenes import Block, Scene
-from blicket.inference.tables import Tabulator
+from blicket.inference.scenes import Scene
+from blicket.inference.tables import Tabulator, classes_for
 from blicket.progress import track
 
 # The alternating sum is the error of a rule with twice the spacing. Ours is roughly its square.
 _TOLERANCE = 3e-4
 _SPACING = 0.8
 _NEGLIGIBLE = 18  # nats below the evidence
-_SLACK = 32  # a first guess at how far into the prior's tails we must go for that
 _MAX_NODES = 3_000_000
 _SLAB = 2**22  # table elements held at once
 
@@ -58,6 +56,11 @@ def spacing(sharpness: Array | float, events: float) -> Array:
     """A spacing fine enough for a prior and that much evidence, on a ladder so that grids are reused."""
     wanted = _SPACING / np.sqrt(sharpness + 3.5 + 0.04 * events + 0.16 * max(events - 40, 0))
     return 2 ** (np.floor(8 * np.log2(wanted)) / 8)
+
+
+def _first_slack(scene: Scene) -> float:
+    """A first guess at how far into the prior's tails we must go, on a ladder too."""
+    return 2 ** max(5, math.ceil(2 * math.log2(_NEGLIGIBLE + 1.4 * scene.objects)) / 2)
 
 
 def warps(form: Form, first: Prior, second: Prior, scene: Scene) -> list[Warp | None]:
@@ -97,7 +100,7 @@ class Integrator:
     def __call__(self, scene: Scene, priors: Priors) -> tuple[Array, Array]:
         """The rows' probabilities (batch, rows), and the log evidence (batch,)."""
         probabilities, log_evidence = np.empty((len(priors), len(scene.rows))), np.empty(len(priors))
-        unsolved = np.ones(len(priors), bool)
+        unsolved, slack = np.ones(len(priors), bool), _first_slack(scene)
         if len(priors) > 1:
             # Priors that need about the same spacing share a table.
             levels = [
@@ -105,20 +108,20 @@ class Integrator:
             ]
             firsts, which = distinct_rows(np.floor(np.stack(levels, 1)))
             for rows in (np.flatnonzero(which == group) for group in range(len(firsts))):
-                grid = self._grid(scene, priors[rows], _SLACK, 1) if len(rows) > 1 else None
+                grid = self._grid(scene, priors[rows], slack, 1) if len(rows) > 1 else None
                 if grid and _nodes(grid) <= 5000 * len(rows):
-                    sums = self._sums(scene, priors[rows], grid, _SLACK)
+                    sums = self._sums(scene, priors[rows], grid, slack)
                     probabilities[rows], log_evidence[rows] = sums.probabilities, sums.log_evidence
-                    cut_off = self._slack(scene, priors[rows], sums) > _SLACK
+                    cut_off = self._slack(scene, priors[rows], sums) > slack
                     unsolved[rows] = (sums.errors.max(1) > _TOLERANCE) | sums.lost | cut_off
         for row in track(np.flatnonzero(unsolved), "Priors"):
             solution = self.solve(scene, priors[row : row + 1])
             probabilities[row], log_evidence[row] = solution.probabilities, solution.log_evidence
         return probabilities, log_evidence
 
-    def solve(self, scene: Scene, prior: Priors, slack: float = _SLACK) -> Solution:
+    def solve(self, scene: Scene, prior: Priors, slack: float = 0) -> Solution:
         """One scene under one prior. A large grid starts coarse and is refined only where there is mass."""
-        events = self.power * scene.events
+        events, slack = self.power * scene.events, slack or _first_slack(scene)
         coarsening = 2 ** int(math.log2(1 + events / 50) / 2)
         grid = self._grid(scene, prior, slack, coarsening)
         while True:
@@ -129,7 +132,7 @@ class Integrator:
                 )
             sums = self._sums(scene, prior, grid, slack)
             if sums.log_evidence[0] < IMPOSSIBLE * 1e-15:
-                if any(len(self._classes(b).totals) > 32 for b in scene.blocks) and slack < 1e4:
+                if any(len(classes_for(self.form, b).totals) > 32 for b in scene.blocks) and slack < 1e4:
                     return self.solve(scene, prior, 1e4)  # perhaps only skipped assignments are possible
                 raise ZeroProbability(
                     "the model gives this evidence probability zero. Check the events, or allow for "
@@ -180,13 +183,11 @@ class Integrator:
             axes.append(span(warp, step, first, last))
         return axes[0], axes[1]
 
-    def _classes(self, block: Block) -> Classes:
-        return classes(block, self.form.logistic, self.form.uses_total)
-
     def _slack(self, scene: Scene, priors: Priors, sums: _Sums) -> Array:
         """The slack at which all that was cut off, at its greatest possible likelihood, is negligible."""
         ceiling = sum(
-            self._classes(block).log_ceiling(self.power) * n for block, n in Counter(scene.blocks).items()
+            classes_for(self.form, block).log_ceiling(self.power) * n
+            for block, n in Counter(scene.blocks).items()
         )
         rate = self.power * priors.log_assignment(scene.objects, scene.blickets, scene.non_blickets).max(1)
         return _NEGLIGIBLE + ceiling + rate - sums.log_evidence
@@ -206,11 +207,12 @@ class Integrator:
         sums, shift = np.zeros((len(priors), 2, lines, 2)), -np.inf
         mass, totals = np.zeros((len(grid[0]), len(grid[1]))), np.zeros(counts)
         mild = np.abs(np.diff(log_rate)).max(initial=0) * max(block.size for block in scene.blocks) < 45
-        # With one prior and one block the rate can be summed out before the table is made, which shrinks it.
-        at_once = rate[0] if len(priors) == len(scene.blocks) == 1 and scene.rows else None
+        # With one prior the rate can be summed out before the table is made, which shrinks it.
+        at_once = rate[0] if len(priors) == 1 and scene.rows else None
         if at_once is not None:
             rate, counts, totals = np.ones((1, 1)), 1, np.zeros(1)
-        for part, tabulator in self.slabs(grid, slack, lines * counts, mild):
+        depth = max(lines * counts, scene.objects + (len(scene.blocks) > 1) * lines * scene.blocks[-1].size)
+        for part, tabulator in self.slabs(grid, slack, depth, mild):
             values, log_scale = tabulator.scene(scene, at_once)
             log_scale = log_scale.reshape(-1, len(grid[1])) + envelopes[0][part, None] + envelopes[1]
             if (top := log_scale.max()) > shift:

@@ -1,5 +1,6 @@
 """The whole joint belief over one block's assignments, for questions too many to ask row by row."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from blicket.inference.assignments import classes
 from blicket.inference.exact import Integrator
 from blicket.inference.priors import Priors
 from blicket.inference.scenes import Scene
+from blicket.progress import track
 
 
 class Joint(NamedTuple):
@@ -60,17 +62,35 @@ def information(belief: Joint, sets: Array, about: str) -> Array:
     assignments = np.flatnonzero(mass.sum(1) > 1e-18)
     mass, activation = mass[assignments], activation[assignments]
     doubt = _weighted_entropy(activation, mass[:, :, None]).sum(1)
-    gains, step = np.empty(len(sets)), max(1, 2**18 // len(assignments))
-    for start in range(0, len(sets), step):
-        cells = np.bitwise_count(sets[start : start + step, None] & assignments).astype(int)
-        cells += np.arange(len(assignments)) * activation.shape[2]
-        by_rule = np.array([part.ravel()[cells].sum(1) for part in activation.transpose(1, 0, 2)])
+    gains = np.empty(len(sets))
+    for part, cells in _cells(sets, assignments, activation.shape[2]):
+        by_rule = np.array([rule.ravel()[cells].sum(1) for rule in activation.transpose(1, 0, 2)])
         if about == "form":
             left = _weighted_entropy(by_rule, mass.sum(0)[:, None]).sum(0)
         else:
             left = doubt.ravel()[cells].sum(1)
-        gains[start : start + step] = _weighted_entropy(by_rule.sum(0), np.ones(1)) - left
+        gains[part] = _weighted_entropy(by_rule.sum(0), np.ones(1)) - left
     return np.maximum(gains, 0)
+
+
+def activations(belief: Joint, sets: Array) -> Array:
+    """The chance that each set activates the machine."""
+    table = belief.activation.sum(1)
+    parts = _cells(sets, np.arange(len(table)), table.shape[1])
+    return np.concatenate([table.ravel()[cells].sum(1) for _, cells in parts]).clip(0, 1)
+
+
+def patterns(belief: Joint, sets: Array) -> Array:
+    """The chance that each set is just the blickets among the objects that are in any of the sets."""
+    among = np.arange(len(belief.belief)) & np.bitwise_or.reduce(sets)
+    return np.bincount(among, belief.belief.sum(1))[sets].clip(0, 1)
+
+
+def _cells(sets: Array, assignments: Array, levels: int) -> Iterator[tuple[slice, Array]]:
+    """A few sets at a time, the places (sets, assignments) in a flat table by assignment and blickets on."""
+    step = max(1, 2**18 // len(assignments))
+    for part in track([slice(start, start + step) for start in range(0, len(sets), step)], "Trying sets"):
+        yield part, np.bitwise_count(sets[part, None] & assignments) + np.arange(len(assignments)) * levels
 
 
 def _weighted_entropy(part: Array, whole: Array) -> Array:

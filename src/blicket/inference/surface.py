@@ -18,7 +18,10 @@ from blicket.inference.scenes import Scene
 from blicket.inference.tables import Tabulator
 
 _RANK = 1e-15  # squared singular values below this share of the largest are dropped
-_FLOOR = 1e-8  # evidence this far below the table's peak is lost in that, and is integrated exactly
+# Evidence this far below the table's peak is lost in that, and is integrated exactly. Interpolation loses
+# more, so the floor rises with the number of halvings that a prior needs.
+_FLOORS = np.array([1e-7, 1e-6, 1e-5, 1e-4])
+_MAX_LATTICES = 200
 _MAX_SIZE = 3 * 10**7  # table elements
 
 # The priors that the lattice is laid out for; others are right as far as the table levels off.
@@ -35,23 +38,26 @@ class _Projection:
         self.axis, self.basis = axis, basis
         self._finer: dict[tuple[int, int, int], tuple[Axis, Array]] = {}
 
-    def __call__(self, prior: Prior) -> Array:
+    def __call__(self, prior: Prior) -> tuple[Array, Array]:
+        """The coordinates, and how many times each prior needed the spacing halved."""
         axis = self.axis
         if axis.warp is None:
-            return _weights(axis, prior) @ self.basis
+            return _weights(axis, prior) @ self.basis, np.zeros(len(prior.natural), int)
         levels = np.ceil(np.log2(axis.spacing * np.sqrt(prior.sharpness + 3.5))).clip(0, 10).astype(int)
-        # Ends are rounded outward, so that few lattices are ever built.
-        first, last = reach(axis.warp, 2, prior.window(20))
         coordinates = np.empty((len(levels), self.basis.shape[1]))
         for level in np.unique(levels):
+            # Ends are rounded outward, so that few lattices are ever built.
+            first, last = reach(axis.warp, 2, (some := prior[levels == level]).window(20))
             if (key := (level, first, last)) not in self._finer:
+                if len(self._finer) >= _MAX_LATTICES:
+                    del self._finer[next(iter(self._finer))]
                 step = axis.spacing / 2**level
                 fine = span(axis.warp, step, math.floor(2 * first / step), math.ceil(2 * last / step))
-                nodes, weights = interpolation(fine.index / 2**level - axis.index[0], len(axis), 10)
+                nodes, weights = interpolation(fine.index / 2**level - axis.index[0], len(axis), 12)
                 self._finer[key] = fine, np.einsum("fo,for->fr", weights, self.basis[nodes])
             fine, basis = self._finer[key]
-            coordinates[levels == level] = _weights(fine, prior[levels == level]) @ basis
-        return coordinates
+            coordinates[levels == level] = _weights(fine, some) @ basis
+        return coordinates, levels
 
 
 def _weights(axis: Axis, prior: Prior) -> Array:
@@ -114,7 +120,10 @@ class Surface:
         if self._too_large:
             return [self.integrator(scene, priors) for scene in self.scenes]
         power = self.integrator.power
-        first, second = (p(prior) for p, prior in zip(self._projections, priors.tempered(power), strict=True))
+        (first, first_levels), (second, second_levels) = (
+            project(prior) for project, prior in zip(self._projections, priors.tempered(power), strict=True)
+        )
+        floor = _FLOORS.take(first_levels + second_levels, mode="clip")
         rank, depth, _ = self._core.shape
         sums, step = np.empty((len(priors), depth)), max(16, 2**18 * rank // self._core.size)
         for rows in (slice(start, start + step) for start in range(0, len(priors), step)):
@@ -129,12 +138,12 @@ class Surface:
             top = log_rate.max(1)
             table = sums[:, start : start + lines * counts].reshape(-1, lines, counts)
             totals = np.einsum("blm,bm->bl", table, np.exp(log_rate - top[:, None]))
-            evidence = np.maximum(totals[:, 0], _FLOOR)
+            evidence = np.maximum(totals[:, 0], floor)
             probabilities, log_evidence = (
                 np.clip(totals[:, 1:] / evidence[:, None], 0, 1),
                 np.log(evidence) + top,
             )
-            if (lost := evidence <= _FLOOR).any():
+            if (lost := evidence <= floor).any():
                 probabilities[lost], log_evidence[lost] = self.integrator(scene, priors[lost])
             found.append((probabilities, log_evidence))
             start += lines * counts

@@ -11,7 +11,7 @@ from blicket.errors import BlicketError, at
 from blicket.inference.arrays import Array, distinct_rows
 from blicket.inference.exact import Integrator
 from blicket.inference.forms import Form
-from blicket.inference.joint import information, joint
+from blicket.inference.joint import Joint, activations, information, joint, patterns
 from blicket.inference.priors import Priors
 from blicket.inference.scenes import Row, Scene
 from blicket.inference.surface import Surface
@@ -25,6 +25,7 @@ from blicket.study import RULES
 from blicket.study.parts import members, spell
 
 MAX_JOINT = 20  # objects whose every assignment is held at once
+_MAX_ROWS = 128  # a wider query is quicker from the joint belief than row by row
 _MAX_LISTED = 1024
 _RULE_ROWS = tuple(Row("rule", value=rule) for rule in range(len(RULES)))
 
@@ -140,6 +141,12 @@ def rows(query: Query, names: Sequence[str]) -> Sequence[Row]:
     return _RULE_ROWS if query.kind == "rule" else ()
 
 
+def _by_set(belief: Joint, sets: Array, kind: str) -> Array:
+    if kind in INFORMATION:
+        return information(belief, sets, kind)
+    return patterns(belief, sets) if kind == "joint" else activations(belief, sets)
+
+
 class _Plan(NamedTuple):
     """The distinct scenes behind some queries, and where each query's columns come from."""
 
@@ -147,7 +154,7 @@ class _Plan(NamedTuple):
     places: list[str]
     columns: Array  # which of the result's columns the scenes fill
     sources: Array  # and from where, among each scene's rows followed by its log evidence
-    tests: list[tuple[Query, Scene, Array, slice]]  # queries for expected information
+    tests: list[tuple[Query, Scene, Array, slice]]  # queries that are answered from the joint belief
 
 
 class _Beliefs:
@@ -170,14 +177,16 @@ class _Beliefs:
                     evidence = Evidence(query.seen(), memory, self.learner.family.whole)
                 if query.kind in INFORMATION:
                     scene, names = _whole_scene(evidence, query.objects)
+                else:
+                    scene, names = evidence.about(query.objects)
+                if query.kind in INFORMATION or (query.width > _MAX_ROWS and len(names) <= MAX_JOINT):
                     asked = (
-                        Row("activates", mask(query.objects, names)),
-                        *_RULE_ROWS * (query.kind != "blickets"),
+                        Row("pattern" if query.kind == "joint" else "activates", mask(query.objects, names)),
+                        *_RULE_ROWS * (query.kind in ("form", "both")),
                     )
                     sets = np.array(subset_masks(query.objects, names))
                     tests.append((query, replace(scene, rows=asked), sets, slice(start, start + query.width)))
                 else:
-                    scene, names = evidence.about(query.objects)
                     known = wanted.setdefault(scene, {})
                     places.setdefault(scene, query.place)
                     lines = [known.setdefault(row, len(known)) for row in rows(query, names)] or [-1]
@@ -233,5 +242,5 @@ class _Beliefs:
             )
             for query, scene, sets, span in track(plan.tests, "Valuing tests"):
                 with at(query.place):
-                    beliefs[row, span] = information(believe(scene), sets, query.kind)
+                    beliefs[row, span] = _by_set(believe(scene), sets, query.kind)
         return beliefs

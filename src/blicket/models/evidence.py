@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from blicket.errors import BlicketError
-from blicket.inference.assignments import MAX_LINKED
+from blicket.inference.assignments import MAX_LINKED, too_varied
 from blicket.inference.scenes import Block, Scene
 from blicket.study import Event, Phase
 
 _SMALL = 5  # objects; splitting so few saves nothing
 _MAX_BITS = 62
+_TOO_LARGE = 'Use fewer, or sample with the part "+mcmc", as in --model children+mcmc.'
 
 
 @dataclass
@@ -71,7 +72,7 @@ class Evidence:
         if names not in self._scenes:
             others = sorted(block for (_, block), used in zip(self.current, touched, strict=True) if not used)
             # An event with nothing on the machine goes with the first block.
-            focus = _block(self.run, names, empty=bool(touched) and touched[0])
+            focus = dict(self.current).get(names) or _block(self.run, names, bool(touched) and touched[0])
             self._scenes[names] = Scene((*self.earlier, *others, focus), self.blickets, self.non_blickets)
         return self._scenes[names], names
 
@@ -96,11 +97,18 @@ def _block(run: Run, names: tuple[str, ...], empty: bool) -> Block:
     if len(names) - len(told) > MAX_LINKED or len(names) > _MAX_BITS:
         raise BlicketError(
             f"{len(names)} objects are linked by events or questions, and the exact model's limit is "
-            f'{MAX_LINKED}. Use fewer, or sample with the part "+mcmc", as in --model children+mcmc.'
+            f"{MAX_LINKED}. {_TOO_LARGE}"
         )
+    bits = {name: 1 << bit for bit, name in enumerate(names)}
     events = [
-        (mask(event.objects, names), event.outcome, weight)
+        (sum(map(bits.__getitem__, event.objects)), event.outcome, weight)
         for event, weight in run.events
-        if weight and (event.objects[0] in names if event.objects else empty)
+        if weight and (event.objects[0] in bits if event.objects else empty)
     ]
-    return Block(len(names), tuple(events), mask(told, names), mask((n for n in told if run.told[n]), names))
+    block = Block(len(names), tuple(events), mask(told, names), mask((n for n in told if run.told[n]), names))
+    if len(names) > _SMALL and too_varied(block):
+        raise BlicketError(
+            f"{len(names)} linked objects, with so many on the machine at once or with events of so many "
+            f"weights, would need more than 1 GB of tables. {_TOO_LARGE}"
+        )
+    return block
