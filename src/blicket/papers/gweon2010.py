@@ -42,9 +42,9 @@ def reproduce() -> Reproduction:
             "gweon2010_squeezing": lambda: answers.bars(drawn),
         },
         (
-            "gweon2010: a published L is the value of the supporting information's formula for the likelihood "
-            "ratio. The conditions and infants' results come from a secondary summary that was not checked "
-            "against the paper, and n = 15 is inferred. Check them before you cite them.",
+            "gweon2010: a published L is the value of the supporting information's formula for the "
+            "likelihood ratio. The conditions and infants' results come from a secondary summary that was "
+            "not checked against the paper, and n = 15 is inferred. Check them before you cite them.",
         ),
     )
 

@@ -69,4 +69,4 @@ def sse(observed: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def correlation(observed: ArrayLike, predicted: ArrayLike) -> float:
-    return float(np.corrcoef(observed, predicted)[0, 1])
+    return float(np.corrcoef(np.array([observed, predicted]))[0, 1])

@@ -31,7 +31,8 @@ def reproduce(name: str | None = None, out: FilePath | None = None) -> Result:
     figures: list[Record] = []
     files: list[Record] = []
     notes: list[str] = []
-    for paper, part in track([(paper, part) for paper in names for part in _PAPERS[paper]], "Reproducing"):
+    parts = [(paper, part) for paper in names for part in _PAPERS[paper]]
+    for paper, part in track(parts, "Reproducing"):
         found = part()
         figures += [{"study": paper} | record for record in found.figures]
         notes += found.notes

@@ -23,8 +23,8 @@ def plot(result: Result | Study) -> Figure:
     tables = {name: records for name, records in result.tables.items() if records}
     if "power" in tables:
         return models.power(tables["power"])
-    if "confusion" in tables or "truth" in tables.get("parameters", [{}])[0]:
-        return models.recovery(tables.get("parameters", ()), tables.get("confusion", ()))
+    if "confusion" in tables:
+        return models.recovery(tables.get("parameters", ()), tables.get("estimates", ()), tables["confusion"])
     if "log_score" in tables.get("models", [{}])[0]:
         return models.comparison(tables["models"])
     if "responses" in tables:

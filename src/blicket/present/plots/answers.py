@@ -182,7 +182,7 @@ def scatter(table: Sequence[Record], scale: Scale = None) -> Figure:
     for index, group in enumerate(canvas.distinct(cell["group"] for cell in table)):
         own = [cell for cell in table if cell["group"] == group]
         points = ([number(cell, name) for cell in own] for name in ("prediction", "observed"))
-        style = canvas.line_style(index) | {"markersize": 5, "mec": "#333333", "mew": 0.4}
+        style: dict = canvas.line_style(index) | {"markersize": 5, "mec": "#333333", "mew": 0.4}
         (key[group],) = axes.plot(*points, ls="", clip_on=False, **style)
     axes.set(xlim=(low, high), ylim=(low, high), aspect="equal")
     canvas.name_axes(axes, x="Model", y="People: mean rating" if scale else "People: proportion")

@@ -59,11 +59,12 @@ def name_axes(axes: Axes, title: str = "", x: str = "", y: str = "") -> None:
 def categories(axes: Axes, names: Sequence[str], room: int = 26) -> None:
     """Name the places 0, 1, 2… along the bottom, aslant if they need more than `room` letters."""
     texts = [label(name, 32) for name in names]
-    if (max(map(len, texts)) + 0.5) * len(texts) > room:
+    slots = max(len(texts), 3)  # or a lone bar would fill the panel
+    if (max(map(len, texts)) + 0.5) * slots > room:
         axes.set_xticks(range(len(texts)), texts, rotation=45, ha="right", rotation_mode="anchor")
     else:
         axes.set_xticks(range(len(texts)), texts)
-    margin = 0.6 + max(3 - len(texts), 0) / 2  # or a lone bar would fill the panel
+    margin = 0.6 + (slots - len(texts)) / 2
     axes.set_xlim(-margin, len(texts) - 1 + margin)
 
 

@@ -38,8 +38,8 @@ def learning(table: Sequence[Record]) -> Figure:
             point = places[record["phase"], record["step"]], record["prediction"]
             lines.setdefault((record["phase"], question_name(record)), []).append(point)
         for (_, name), points in lines.items():
-            style = canvas.line_style(names.index(name)) | {"markevery": 1 + len(events) // _NAMED_EVENTS}
-            (key[name],) = panel.plot(*zip(*points, strict=True), clip_on=False, **style)
+            style, every = canvas.line_style(names.index(name)), 1 + len(events) // _NAMED_EVENTS
+            (key[name],) = panel.plot(*zip(*points, strict=True), clip_on=False, markevery=every, **style)
         for place in [place for (_, step), place in places.items() if place and not step]:
             panel.axvline(place - 0.5, color="#bbbbbb", lw=0.6)
         if named := len(events) <= _NAMED_EVENTS:
@@ -60,7 +60,9 @@ def priors(models: Mapping[str, Model]) -> Figure:
     names = with_priors(next(iter(models.values())))
     figure, axes = canvas.panels(len(names))
     key: dict[str, Artist] = {}
-    styles = [{"color": canvas.colour(i), "ls": _DASHES[i % 4], "lw": 1.6} for i in range(len(models))]
+    styles: list[dict] = [
+        {"color": canvas.colour(i), "ls": _DASHES[i % 4], "lw": 1.6} for i in range(len(models))
+    ]
     for panel, name in zip(axes, names, strict=True):
         _densities(panel, name, [model.values for model in models.values()], styles)
         canvas.name_axes(panel, x=canvas.label(name), y="Prior density")

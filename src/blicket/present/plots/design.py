@@ -15,9 +15,9 @@ from blicket.study import Box, Event, Phase, Study
 
 _WIDTH, _MARGIN, _ROW, _LETTER = 7.0, 0.9, 0.46, 0.068
 _MAX_EVENTS, _MAX_ROWS = 30, 120
-_DARK, _LIT, _PLAIN = (
-    {"facecolor": fill, "edgecolor": "#222222"} for fill in ("#444444", "#F0E442", "white")
-)
+_DARK: dict = {"facecolor": "#444444", "edgecolor": "#222222"}
+_LIT: dict = {"facecolor": "#F0E442", "edgecolor": "#222222"}
+_PLAIN: dict = {"facecolor": "white", "edgecolor": "#222222"}
 _OUTCOMES = _DARK, _LIT
 _DRAWS = _DARK, _PLAIN  # kinds are often named for colours
 

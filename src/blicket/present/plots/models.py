@@ -32,7 +32,8 @@ def comparison(table: Sequence[Record]) -> Figure:
 def power(table: Sequence[Record]) -> Figure:
     """Power against the number of participants, with two Monte Carlo errors on either side."""
     figure, (axes,) = canvas.panels(1, size=(4.2, 2.8))
-    axes.axhline(0.8, color="#888888", lw=0.8, ls="--")
+    axes.grid(axis="y", color="#e4e4e4", lw=0.6)
+    axes.set_axisbelow(True)
     key: dict[str, Artist] = {}
     for index, truth in enumerate(canvas.distinct(record["truth"] for record in table)):
         own = sorted((r for r in table if r["truth"] == truth), key=lambda r: r["participants"])
@@ -41,23 +42,35 @@ def power(table: Sequence[Record]) -> Figure:
         ).T
         axes.vlines(x, y - 2 * error, y + 2 * error, color=canvas.colour(index), lw=1)
         (key[f"truth: {truth}"],) = axes.plot(x, y, **canvas.line_style(index))
-    axes.set_ylim(0, 1.03)
-    canvas.name_axes(axes, x="Participants", y="Power (± 2 Monte Carlo errors)")
+    axes.set(ylim=(0, 1.03), yticks=np.linspace(0, 1, 11))
+    canvas.name_axes(axes, x="Participants per condition", y="Power (± 2 Monte Carlo errors)")
     return canvas.finish(figure, key)
 
 
-def recovery(parameters: Sequence[Record], confusion: Sequence[Record]) -> Figure:
+def recovery(
+    parameters: Sequence[Record], estimates: Sequence[Record], confusion: Sequence[Record]
+) -> Figure:
     """Each parameter's estimates against the truth, and which model was chosen when each was true."""
-    names = canvas.distinct(record["parameter"] for record in parameters)
-    side = 2.35 if names else 2 + 0.45 * len({record["chosen"] for record in confusion})
-    figure, axes = canvas.panels(len(names) + bool(confusion), size=(side + 0.8 * (not names), side))
-    for panel, name in zip(axes, names, strict=False):
-        own = [record for record in parameters if record["parameter"] == name]
-        truth, estimate = ([number(record, key) for record in own] for key in ("truth", "estimate"))
-        panel.axline((truth[0], truth[0]), slope=1, color="#888888", lw=0.8, ls="--")
-        panel.plot(truth, estimate, "o", color=canvas.colour(5), markersize=3, alpha=0.6)
-        canvas.name_axes(panel, name, "Truth", "Estimate")
-    if confusion:
+    rivals = len({record["chosen"] for record in confusion})
+    has_matrix = rivals > 1 or not parameters
+    side = max(2.3, 1.5 + 0.35 * rivals)
+    figure, axes = canvas.panels(len(parameters) + has_matrix, size=(side + 0.3, side))
+    for panel, record in zip(axes, parameters, strict=False):
+        name = record["model"], record["parameter"]
+        points = np.array(
+            [(r["true"], r["estimate"]) for r in estimates if (r["model"], r["parameter"]) == name]
+        )
+        ends = points.min(), points.max()
+        panel.plot(ends, ends, "--", color="#888888", lw=0.8)
+        panel.plot(*points.T, "o", color=canvas.colour(5), markersize=3, mew=0, alpha=0.6)
+        if record["scale"] == "log" and ends[1] > 10 * ends[0]:
+            panel.loglog()
+            panel.minorticks_off()
+            panel.xaxis.set_major_formatter("{x:g}")
+            panel.yaxis.set_major_formatter("{x:g}")
+        title = ": ".join(name[rivals < 2 :])
+        canvas.name_axes(panel, title, f"Truth (r = {record['correlation']:.2f})", "Estimate")
+    if has_matrix:
         _confusion(axes[-1], confusion)
     return canvas.finish(figure)
 

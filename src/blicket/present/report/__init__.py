@@ -27,7 +27,7 @@ def report(
     assets: FilePath | None = None,
     seed: int = 0,
 ) -> Result:
-    """Write the design, the answers, tests, a fit, a model comparison and methods, in one self-contained file.
+    """Write the design, the answers, tests, a fit, a comparison and methods in one self-contained file.
 
     A section that the data cannot support says why. With `assets`, figures are also saved in that folder as
     PDF and SVG, and tables as CSV. The result lists the `files` written and any sections `omitted`.

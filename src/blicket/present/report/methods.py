@@ -23,13 +23,13 @@ _SOURCES = {
         "Lucas, C. G., Bridgers, S., Griffiths, T. L., & Gopnik, A. (2014). When children are better (or at "
         "least more open-minded) learners than adults: Developmental differences in learning the forms of "
         "causal relationships. Cognition, 131. doi:10.1016/j.cognition.2013.12.008",
-        "Lucas, C. G., & Griffiths, T. L. (2010). Learning the form of causal relationships using hierarchical "
-        "Bayesian models. Cognitive Science, 34, 113–147.",
+        "Lucas, C. G., & Griffiths, T. L. (2010). Learning the form of causal relationships using "
+        "hierarchical Bayesian models. Cognitive Science, 34, 113–147.",
     ),
     "sampling": (
         "Gweon, Tenenbaum and Schulz (2010)",
-        "Gweon, H., Tenenbaum, J. B., & Schulz, L. E. (2010). Infants consider both the sample and the sampling "
-        "process in inductive generalization. PNAS, 107, 9066–9071. doi:10.1073/pnas.1003095107",
+        "Gweon, H., Tenenbaum, J. B., & Schulz, L. E. (2010). Infants consider both the sample and the "
+        "sampling process in inductive generalization. PNAS, 107, 9066–9071. doi:10.1073/pnas.1003095107",
     ),
 }
 
@@ -67,8 +67,8 @@ def _fitting(fit: Fit, people: bool) -> Iterator[str]:
         yield f'The model "{fit.model.name}" had no free parameters.'
         return
     yield (
-        f'We fitted the model "{fit.model.name}" by maximum likelihood with a weak normal penalty, from several '
-        f"starts, estimating {', '.join(name for name in fit.model.values if name in free)}."
+        f'We fitted the model "{fit.model.name}" by maximum likelihood with a weak normal penalty, from '
+        f"several starts, estimating {', '.join(name for name in fit.model.values if name in free)}."
     )
     if len(fit.groups) > 1:
         tied = sorted(free & (fit.model.shared | fit.model.inherited))
@@ -76,5 +76,6 @@ def _fitting(fit: Fit, people: bool) -> Iterator[str]:
     units = "participants within group and condition" if people else "the summaries, with cells independent"
     yield (
         f"Its 95% intervals are percentiles of {fit.settings['resamples']} bootstrap resamples of {units}, "
-        "with the penalty's centre redrawn in each. Profile likelihood showed which parameters were undetermined."
+        "with the penalty's centre redrawn in each. "
+        "Undetermined parameters were found by profile likelihood."
     )

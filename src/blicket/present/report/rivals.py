@@ -1,7 +1,7 @@
 """What each of the usual rivals claims, for readers who know only its name."""
 
 RIVALS = {
-    "hierarchical": "People learn the machine's form and how common blickets are. Each group has its own prior.",
+    "hierarchical": "People learn the machine's form and the rate of blickets. Each group has its own prior.",
     "non_hierarchical": "Earlier evidence makes no difference: each group has one mean for each question.",
     "one_prior": "The hierarchical model, with the same prior for all groups.",
     "same_mean": "The hierarchical model; groups' priors differ only in their spread.",

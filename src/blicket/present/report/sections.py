@@ -22,7 +22,7 @@ from blicket.present.report.rivals import RIVALS
 from blicket.present.tables import shown
 from blicket.responses.table import Responses
 from blicket.results import Record, Result
-from blicket.study import Condition
+from blicket.study import BUNDLED, Condition
 
 _BETWEEN = {
     "groups": "Between groups",
@@ -68,6 +68,12 @@ class Analysis:
             yield Table("participants", "Participants", people.reset_index(name="n").to_dict("records"))
         else:
             yield Text("These are summaries of answers, without individual participants.")
+        if responses.source in BUNDLED:
+            yield Text(
+                "They were read from published figures or from a secondary summary. Before you cite them, "
+                f"see the cautions that the command blicket reproduce {responses.source} prints.",
+                "note",
+            )
         yield Table("responses", "Answers to each question", summary.tables["responses"], folded=True)
         if reasons := Counter(record["reason"] for record in responses.left_out):
             listed = "; ".join(f"{reason} ({count:,})" for reason, count in reasons.items())
@@ -92,7 +98,7 @@ class Analysis:
         yield from _picture(
             "answers",
             caption,
-            "Bar charts of the answers to each question, by group and condition. The next table has the values.",
+            "Bar charts of the answers by question, group and condition. The next table has the values.",
             lambda: answers.bars(cells, study.scale),
         )
         names = {"low": "prediction_low", "high": "prediction_high"}
@@ -104,9 +110,9 @@ class Analysis:
         tests = self.tested.tables["tests"]
         yield Text(
             f"All {len(tests)} comparisons that the data allow were tested, and "
-            f"{sum(test['p_adjusted'] < 0.05 for test in tests) or 'none'} of them had an adjusted p below .05. "
-            "The effect is the first proportion or mean less the second, or less chance, with its 95% interval. "
-            "To correct over only the comparisons that you planned, use the command blicket stats."
+            f"{sum(test['p_adjusted'] < 0.05 for test in tests) or 'none'} had an adjusted p below .05. "
+            "The effect is the first proportion or mean less the second, or less chance, with its 95% "
+            "interval. To correct over only the comparisons that you planned, use the command blicket stats."
         )
         for between, caption in _BETWEEN.items():
             own = [{k: v for k, v in t.items() if k != "between"} for t in tests if t["between"] == between]
@@ -209,5 +215,5 @@ def _verdict(ranking: Sequence[Record]) -> str:
         return f"{text} There are too few folds to say whether its lead is reliable."
     close = [other["model"] for other in others if -other["difference"] <= 2 * other["se"]]
     if close:
-        return f"{text} The data do not clearly separate it from {', '.join(close)} (within two standard errors)."
+        return f"{text} It is not clearly ahead of {', '.join(close)} (within two standard errors)."
     return f"{text} Every other model is more than two standard errors behind."
