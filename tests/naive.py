@@ -16,13 +16,13 @@ NODES, WEIGHTS = np.polynomial.legendre.leggauss(8)
 class Panels:
     """A gamma or Beta density, raised to a power, on panels in its log or logit."""
 
-    def __init__(self, family, a, b, steps=(), finest=0.05):
+    def __init__(self, family, a, b, temperature=1, steps=(), finest=0.05):
         self.family, self.a, self.b = family, a, b
         edges = [-45, -35, -28, -22, -17, -13, -10, -8, -6, -4.5, -3, -2, -1, 0]
         if family == "beta":
             edges += [-edge for edge in edges]
         else:
-            edges += list(np.arange(0.7, math.log((3 * a + 200) / b + 300) + 1, 0.7))
+            edges += list(np.arange(0.7, math.log((3 * a + 200 * temperature) / b + 300) + 1, 0.7))
             gaps = np.array([0, *(3.0 ** -np.arange(1, 2 - math.log(finest, 3)))])
             edges += [math.log(step + sign * gap) for step in steps for sign in (-1, 1) for gap in gaps]
         self.edges = np.unique(edges)
@@ -61,7 +61,7 @@ class Atoms:
 
 def gamma(values, name, **grading):
     mean, variance = values[f"{name}_mean"], values[f"{name}_var"]
-    return Panels("gamma", mean**2 / variance, mean / variance, **grading)
+    return Panels("gamma", mean**2 / variance, mean / variance, values["temperature"], **grading)
 
 
 def beta(values, name):

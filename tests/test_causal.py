@@ -6,10 +6,11 @@ from functools import lru_cache
 import naive
 import numpy as np
 import pytest
-from pytest import approx
+from pytest import approx  # noqa: PT013
 from scipy import special
 
 import blicket
+from blicket import BlicketError
 from blicket.inference import assignments
 from blicket.models.learner import INFORMATION, Query, Search
 from blicket.models.prepared import Prepared, items_of
@@ -316,3 +317,43 @@ def test_large_blocks_equal_a_plain_enumeration(form, monkeypatch):
     monkeypatch.setattr(assignments, "_FEW", 12)
     monkeypatch.setattr(assignments, "_many_cached", lru_cache(assignments._classes))
     assert list(merged) == approx(list(blicket.predict(study, model).prediction), **CLOSE)
+
+
+def test_a_tiny_background_keeps_its_precision():
+    model = blicket.load_model("noisy_or", strength=1e-15, background=3e-15, rate=0.5)
+    assert blicket.predict(study_of({"events": "A+"}), model).prediction[0] == approx(4 / 7, **CLOSE)
+
+
+@pytest.mark.parametrize("cap", [0.3, 0.55, 0.9])
+def test_an_own_form_with_a_kink_is_right(cap):
+    """With a uniform strength, min(strength, cap) has the mean cap - cap² / 2."""
+    model = blicket.own_form(
+        lambda n, m, strength: 0.05 + n * np.minimum(strength, cap), strength=("beta", 0.5, 2)
+    )
+    mean = 0.05 + cap - cap**2 / 2
+    assert blicket.predict(study_of({"events": "A+"}), model).prediction[0] == approx(
+        mean / (mean + 0.05), **CLOSE
+    )
+
+
+def test_an_own_form_with_a_jump_is_refused():
+    model = blicket.own_form(lambda n, m, needed: 0.1 + 0.8 * (n > needed), needed=("gamma", 1, 1))
+    with pytest.raises(BlicketError, match="smooth in its parameters"):
+        blicket.predict(study_of({"events": "A+"}), model)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"gain_mean": 600, "gain_var": 1},
+        {"gain_mean": 0.001, "gain_var": 0.01, "temperature": 100},
+        {"bias_mean": 1, "bias_var": 1e-6},
+        {"bias_mean": 200, "bias_var": 4, "rate_mean": 1e-6},
+    ],
+)
+def test_accuracy_outside_the_stated_range(values):
+    model, phases = blicket.load_model("children", **values), [{"events": "A- B- AB+ A+ B-", "ask": "A"}]
+    belief = naive.Belief(phases, model.values, lambda values: naive.logistic(values, widest=2))
+    assert blicket.predict(study_of(*phases), model).prediction[0] == approx(
+        belief.pattern("A", "A"), **CLOSE
+    )

@@ -18,6 +18,7 @@ from blicket.progress import track
 
 # The alternating sum is the error of a rule with twice the spacing. Ours is roughly its square.
 _TOLERANCE = 3e-4
+_ROUGH_TOLERANCE = 3e-8  # but as large as that sum, if the form has a kink or a jump
 _SPACING = 0.8
 _NEGLIGIBLE = 18  # nats below the evidence
 _MAX_NODES = 3_000_000
@@ -65,17 +66,13 @@ def _first_slack(scene: Scene) -> float:
 
 def warps(form: Form, first: Prior, second: Prior, scene: Scene) -> list[Warp | None]:
     """Scales on which a scene's integrand is smooth under all of these priors."""
+    if first.extreme or second.extreme:
+        raise BlicketError("a prior is too narrow or too extreme to integrate. Use a more moderate one.")
     found: list[Warp | None] = []
     for axis, prior in enumerate((first, second)):
         if prior.family == "choice":
             found.append(None)
             continue
-        if (
-            prior.natural[:, 0].max() > 1e8
-            or prior.natural[:, 0].min() < 1e-8
-            or abs(prior.centre).max() > 20
-        ):
-            raise BlicketError("a prior is too narrow or too extreme to integrate. Use a more moderate one.")
         low, high = min(prior.centre.min() - 2, -3), max(prior.centre.max() + 2, 3)
         steps: tuple[tuple[int, float], ...] = ()
         if form.logistic and axis == 0:
@@ -95,13 +92,14 @@ class Integrator:
 
     def __init__(self, form: Form, power: float) -> None:
         self.form, self.power = form, power
+        self._tolerance = _TOLERANCE if form.smooth else _ROUGH_TOLERANCE
         self._tabulators: dict[tuple[Axis, Axis, int, int, float, bool], Tabulator] = {}
 
     def __call__(self, scene: Scene, priors: Priors) -> tuple[Array, Array]:
         """The rows' probabilities (batch, rows), and the log evidence (batch,)."""
         probabilities, log_evidence = np.empty((len(priors), len(scene.rows))), np.empty(len(priors))
         unsolved, slack = np.ones(len(priors), bool), _first_slack(scene)
-        if len(priors) > 1:
+        if len(priors) > 1 and not any(prior.extreme for prior in priors.tempered(self.power)):
             # Priors that need about the same spacing share a table.
             levels = [
                 np.log2(spacing(p.sharpness, self.power * scene.events)) for p in priors.tempered(self.power)
@@ -113,7 +111,7 @@ class Integrator:
                     sums = self._sums(scene, priors[rows], grid, slack)
                     probabilities[rows], log_evidence[rows] = sums.probabilities, sums.log_evidence
                     cut_off = self._slack(scene, priors[rows], sums) > slack
-                    unsolved[rows] = (sums.errors.max(1) > _TOLERANCE) | sums.lost | cut_off
+                    unsolved[rows] = (sums.errors.max(1) > self._tolerance) | sums.lost | cut_off
         for row in track(np.flatnonzero(unsolved), "Priors"):
             solution = self.solve(scene, priors[row : row + 1])
             probabilities[row], log_evidence[row] = solution.probabilities, solution.log_evidence
@@ -125,7 +123,7 @@ class Integrator:
         coarsening = 2 ** int(math.log2(1 + events / 50) / 2)
         grid = self._grid(scene, prior, slack, coarsening)
         while True:
-            if grid is None or _nodes(grid) > _MAX_NODES:
+            if grid is None or _nodes(grid) > _MAX_NODES or max(map(len, grid)) > _MAX_NODES // 10:
                 raise BlicketError(
                     "the belief cannot be integrated to an error of 1e-6. Use a more moderate prior, "
                     "or a form that is smooth in its parameters."
@@ -143,7 +141,7 @@ class Integrator:
             if (needed := self._slack(scene, prior, sums)[0]) > slack:
                 return self.solve(scene, prior, min(4 * slack, 8 * math.ceil(needed / 8 + 0.25)))
             marginals = sums.mass.sum(1), sums.mass.sum(0)
-            halve = (sums.errors[0] > _TOLERANCE) | (coarsening > 1)
+            halve = (sums.errors[0] > self._tolerance) | (coarsening > 1)
             if not halve.any():
                 return Solution(
                     sums.probabilities[0], sums.log_evidence[0], grid, slack, marginals, sums.totals

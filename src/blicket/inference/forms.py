@@ -21,6 +21,7 @@ class Form:
     rule: Callable[[Array, Array], Array] | None = None  # an index into RULES, from the two parameters
     uses_total: bool = False  # whether m matters
     logistic: bool = False  # log odds are linear in n, and change sign where the second parameter is n
+    smooth: bool = False  # known to have no kink or jump in either parameter
 
 
 def _logistic(n: Any, m: Any, gain: Any, bias: Any) -> Any:
@@ -29,8 +30,8 @@ def _logistic(n: Any, m: Any, gain: Any, bias: Any) -> Any:
 
 
 def _noisy_or(n: Any, m: Any, strength: Any, background: Any) -> Any:
-    failure = (1 - background) * (1 - strength) ** n
-    return np.log1p(-failure) - np.log(failure)
+    log_failure = np.log1p(-background) + n * np.log1p(-strength * (n > 0))
+    return np.log(-np.expm1(log_failure)) - log_failure
 
 
 def _threshold(n: Any, m: Any, noise: Any, needed: Any) -> Any:
@@ -39,6 +40,11 @@ def _threshold(n: Any, m: Any, noise: Any, needed: Any) -> Any:
     return (2 * holds - 1) * (np.log1p(-noise) - np.log(noise))
 
 
-LOGISTIC = Form(_logistic, lambda gain, bias: np.minimum(np.floor(bias), 2), logistic=True)
-NOISY_OR = Form(_noisy_or, lambda strength, background: np.zeros_like(strength))
-THRESHOLD = Form(_threshold, lambda noise, needed: np.where(needed, np.minimum(needed, 3) - 1, 3), True)
+LOGISTIC = Form(_logistic, lambda gain, bias: np.minimum(np.floor(bias), 2), logistic=True, smooth=True)
+NOISY_OR = Form(_noisy_or, lambda strength, background: np.zeros_like(strength), smooth=True)
+THRESHOLD = Form(
+    _threshold,
+    lambda noise, needed: np.where(needed, np.minimum(needed, 3) - 1, 3),
+    uses_total=True,
+    smooth=True,
+)

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from blicket.errors import BlicketError
 from blicket.inference.arrays import Array, log_sum_exp, safe_log
 
 _log_gamma = np.vectorize(math.lgamma, otypes=[float])
@@ -25,7 +26,8 @@ class Prior:
 
     @staticmethod
     def gamma(mean: Array, variance: Array) -> "Prior":
-        return Prior("gamma", np.stack([mean**2 / variance, mean / variance], 1))
+        with np.errstate(over="ignore"):  # `extreme` then says so
+            return Prior("gamma", np.stack([mean**2 / variance, mean / variance], 1))
 
     @staticmethod
     def beta(mean: Array, size: Array) -> "Prior":
@@ -50,6 +52,15 @@ class Prior:
         if self.family == "gamma":
             return _log_gamma(a) - a * np.log(b)
         return _log_gamma(a) + _log_gamma(b) - _log_gamma(a + b)
+
+    @property
+    def extreme(self) -> bool:
+        """Whether any row is too narrow, too broad or too far out for double precision."""
+        if self.family == "choice":
+            return False
+        shapes = self.natural[:, : 1 if self.family == "gamma" else 2]
+        with np.errstate(all="ignore"):
+            return not (shapes.min() >= 1e-8 and shapes.max() <= 1e8 and abs(self.centre).max() <= 20)
 
     @property
     def sharpness(self) -> Array:
@@ -100,6 +111,8 @@ class Priors:
 
         This is the Beta-binomial as a Pólya urn, which stays exact as the size goes to infinity.
         """
+        if self.rate_size.min() < 1e-100:
+            raise BlicketError("rate_size is too extreme to work with. Use at least 1e-100.")
         mean, step, weight = self.rate_mean[:, None], 1 / self.rate_size[:, None], self.sorted_weight[:, None]
         drawn = np.arange(objects)
         yes, no = mean + (weight * blickets + drawn) * step, 1 - mean + (weight * non_blickets + drawn) * step

@@ -110,7 +110,7 @@ class Tabulator:
         runs = [which[start : start + run] for which in alike for start in range(0, len(which), run)]
         for which in track(runs, "Integrating"):
             total, histograms = int(found.totals[which[0]]), self.power * found.histograms(which)
-            logs = self.log_outcomes(histograms.shape[1] // 2 - 1, total).astype(precision, copy=False)
+            logs: Array = self.log_outcomes(histograms.shape[1] // 2 - 1, total).astype(precision, copy=False)
             histograms, step = histograms.astype(precision), _CACHE // len(which)
             if found.depth > 1:  # each part has whole gains
                 step = self.width * max(1, step // self.width)
@@ -122,16 +122,15 @@ class Tabulator:
         widest = max((row.mask.bit_count() for row in rows if row.kind == "activates"), default=0)
         # Single precision is three times as fast. Its rounding grows with the log likelihood, which the slack
         # and the events bound, and averages away over many classes and nodes.
-        single = (
-            self.mild and len(found.totals) > 128 and nodes > 1000 and self.slack + len(block.events) <= 100
-        )
+        single = self.mild and self.form.smooth and self.slack + len(block.events) <= 100
+        single = single and len(found.totals) > 128 and nodes > 1000
         precision, floor = (np.float32, -80) if single else (np.float64, -700)
         shape = (1 + len(rows), block.size + 1 if rate is None else 1, nodes)
         lines = shape[1] * (1 + sum(widest + 1 if row.kind == "activates" else 1 for row in rows))
         run = max(16, min(_RUN, _COUNTS // (lines * found.depth)))
         if found.depth > 1:
             falls = np.outer(-self.power * found.weights[-1] * self.first, np.arange(found.depth))
-            discounts = np.where(falls > floor, np.exp(falls), 0).astype(precision)
+            discounts: Array = np.where(falls > floor, np.exp(falls), 0).astype(precision)
         table = None
         for total, which, parts in self.likelihoods(found, precision, run):
             counts = found.counts(which, rows, widest, block.size, rate)
@@ -140,7 +139,7 @@ class Tabulator:
             counts = counts[:, place]
             # This keeps products clear of slow, tiny numbers.
             unit = counts[0][counts[0] > 0].min(initial=1) if single else 1
-            flat = (counts / unit).astype(precision).reshape(-1, found.depth, len(which))
+            flat: Array = (counts / unit).astype(precision).reshape(-1, found.depth, len(which))
             if found.depth > 1:
                 flat = flat.transpose(1, 0, 2).reshape(found.depth, -1)
             sums, top = np.empty((counts.shape[0] * counts.shape[1], nodes)), np.empty(nodes)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -82,7 +82,9 @@ class Causal(Learner):
                 self.family.uncertain, solution.grid, solution.marginals, strict=False
             )
         }
-        moments = {name: (x @ mass, x**2 @ mass) for name, (x, mass) in spreads.items()}
+        moments: dict[str, tuple[Any, Any]] = {
+            name: (x @ mass, x**2 @ mass) for name, (x, mass) in spreads.items()
+        }
         moments["rate"], spreads["rate"] = _rate(scene, prior, solution.totals)
         if table == "overhypothesis":
             return [

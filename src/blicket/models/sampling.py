@@ -12,6 +12,7 @@ from blicket.inference.arrays import IMPOSSIBLE, Array, log_sum_exp, safe_log
 from blicket.inference.exact import ZeroProbability
 from blicket.models.learner import Beliefs, Learner, Query, Search
 from blicket.models.parameters import Parameter, Values, probability
+from blicket.progress import track
 from blicket.results import Record
 from blicket.study import Box, Event
 from blicket.study.parts import spell
@@ -40,7 +41,7 @@ class Sampling(Learner):
     def prepare(self, queries: Sequence[Query], seed: int) -> Beliefs:
         def beliefs(values: Values, search: Search | None) -> Array:
             columns, solved = [], {}
-            for query in queries:
+            for query in track(queries, "Predicting"):
                 box, sample = query.episode.box, query.seen()[0].events
                 assert box
                 # Kinds that were not drawn and are equally many are alike, unless extensions are listed.
@@ -165,15 +166,17 @@ def _hypotheses(box: Box, sample: Sequence[Event], asked: Sequence[str], noisy: 
     # Without noise, a drawn kind's outcome settles whether it belongs.
     unsure = [index for index, kind in enumerate(kinds) if noisy or kind in asked or kind not in outcomes]
     totals, shares = np.zeros(1), np.ones(1)
+    unit = min(count for count in counts.values() if count)  # totals that differ only by rounding are merged
     for count in (count for kind, count in counts.items() if kind not in kinds):
-        totals, which = np.unique(np.concatenate([totals, totals + count]).round(12), return_inverse=True)
-        shares = np.bincount(which, np.tile(shares, 2)) / 2
+        totals = np.concatenate([totals, totals + count])
+        _, first, which = np.unique((totals / unit).round(10), return_index=True, return_inverse=True)
+        totals, shares = totals[first], np.bincount(which, np.tile(shares, 2)) / 2
         if len(totals) > MAX_HYPOTHESES:
             break
     if len(totals) << len(unsure) > MAX_HYPOTHESES:
         raise BlicketError(
             f"this box gives more than {MAX_HYPOTHESES:,} distinct extensions, which is the limit. "
-            'Give the box in small whole numbers, or list the "extensions".'
+            'Give the box in small whole numbers, allow no noise, or list the "extensions".'
         )
     members = np.tile([outcomes.get(kind, False) for kind in kinds], (2 ** len(unsure), 1)).astype(bool)
     members[:, unsure] = np.arange(len(members))[:, None] >> np.arange(len(unsure)) & 1

@@ -4,18 +4,21 @@ import re
 from collections.abc import Sequence
 
 from blicket.errors import BlicketError, nearest
-from blicket.study.parts import NOTHING, Event
+from blicket.study.parts import MAX_EVENTS, MAX_OBJECTS, NOTHING, Event
 
 _SIGNS = str.maketrans(dict.fromkeys("‐‑‒–—―−﹣－", "-") | {"＋": "+", "\u200b": " "})
 
 
 def words(text: str) -> list[str]:
     """The items of a list typed with spaces, commas or semicolons."""
-    return [word for word in re.split(r"[\s,;]+", re.sub(r"\s*&\s*", "&", text.translate(_SIGNS))) if word]
+    spaced = " ".join(text.translate(_SIGNS).split())
+    return re.findall(r"[^ ,;]+", re.sub(" ?& ?", "&", spaced))
 
 
 def check_names(names: Sequence[str]) -> tuple[str, ...]:
     """Long names for objects or kinds, which must survive being written into an event."""
+    if len(names) > MAX_OBJECTS:
+        raise BlicketError(f"{len(names)} names is past the limit of {MAX_OBJECTS}. List fewer.")
     for name in names:
         if not re.fullmatch(r"[^\s,;&+]+(?<!-)", name) or name == NOTHING or name != name.translate(_SIGNS):
             raise BlicketError(
@@ -56,7 +59,9 @@ def parse_events(text: str, names: Sequence[str] = ()) -> tuple[Event, ...]:
     """Events such as `A- AC+` or, given long names, `red- red&blue+`. `_-` is the empty machine."""
     tokens = words(text)
     if not names:
-        tokens = [part for token in tokens for part in re.findall(r"[^+-]*[+-]|[^+-]+", token)]
+        tokens = re.findall(r"[^ +-]*[+-]|[^ +-]+", " ".join(tokens))
+    if len(tokens) > MAX_EVENTS:
+        raise BlicketError(f"{len(tokens)} events is past the limit of {MAX_EVENTS} events. Shorten it.")
     events = []
     for token in tokens:
         if token[-1] not in "+-":

@@ -10,10 +10,8 @@ from msgspec import Meta, Struct
 
 from blicket.errors import BlicketError, at, nearest
 from blicket.study.notation import check_names, parse_events, parse_objects, parse_set, words
-from blicket.study.parts import Box, Condition, Event, Phase, Question, Study
+from blicket.study.parts import MAX_EVENTS, MAX_OBJECTS, Box, Condition, Event, Phase, Question, Study
 
-MAX_EVENTS = 5000  # in a condition, repeats included
-MAX_OBJECTS = 500  # likewise
 MAX_PHASES = 200
 MAX_CONDITIONS = 2000
 MAX_CHOICE = 10  # objects to choose a set from
@@ -90,6 +88,8 @@ def parse_study(keys: Mapping[str, Any], source: str) -> Study:
         conditions = []
         for name, condition in raw.conditions.items():
             with at(f'condition "{name}"'):
+                if not name.strip():
+                    raise BlicketError("a condition needs a name. Give one, as in [conditions.control].")
                 boxed = {str(key).casefold() for key in condition} & {"box", "sample"}
                 conditions.append((_sampling if boxed else _causal)(name, condition))
         if len({name.strip().casefold() for name in raw.conditions}) < len(conditions):
@@ -161,7 +161,7 @@ def _with_phase(condition: Condition, raw: _Phase) -> Condition:
         raw.blickets,
         raw.non_blickets,
         raw.same_objects,
-        raw.context,
+        raw.context or None,
         raw.weight,
     )
     extended = Condition(condition.name, (*condition.phases, phase))
@@ -212,10 +212,10 @@ def _sampling(name: str, keys: Mapping[str, Any]) -> Condition:
 
 
 def _check_sample(sample: tuple[Event, ...], raw: _Sampling) -> None:
-    if len(sample) > MAX_EVENTS:
-        raise BlicketError(f"the sample is past the limit of {MAX_EVENTS} draws. Shorten it.")
     if not sum(raw.box.values()):
         raise BlicketError('the "box" is empty. Give the number of each kind.')
+    if any(0 < count < 1e-100 for count in raw.box.values()):
+        raise BlicketError('a number in the "box" is too small to work with. Write 0, or at least 1e-100.')
     if not raw.replacement and not all(count.is_integer() for count in raw.box.values()):
         raise BlicketError('without replacement the "box" needs whole numbers. Give counts, not shares.')
     for draw in sample:

@@ -12,6 +12,8 @@ Kind = Literal["judgment", "activates", "make_go", "stop", "rule", "count", "tes
 # How many blickets the machine needs: one, two, more than two, or all that there are.
 RULES = ("disjunctive", "conjunctive", "three_or_more", "all_blickets")
 NOTHING = "_"  # the empty set of objects
+MAX_EVENTS = 5000  # in a condition, repeats included
+MAX_OBJECTS = 500  # likewise
 
 
 def spell(objects: Iterable[str]) -> str:
