@@ -21,8 +21,8 @@ from blicket.study import BUNDLED
 _FILES = {
     "study_file": "Study file (TOML)",
     "responses_file": "Responses (CSV, Excel or jsPsych JSON)",
-    "mapping_file": "Mapping of your column names and codes",
-    "events_file": "Table of the events that each person saw",
+    "mapping_file": "Mapping of your column names and codes (--mapping)",
+    "events_file": "Table of the events that each person saw (--events)",
 }
 _SOURCES = {
     "file": "My study file",
@@ -40,7 +40,9 @@ def panel() -> ui.Tag:
         ui.input_select("source", "Study", _SOURCES, width="100%"),
         ui.panel_conditional("input.source === 'file'", files["study_file"]),
         files["responses_file"],
-        ui.tags.details(ui.tags.summary("Optional files"), files["mapping_file"], files["events_file"]),
+        ui.tags.details(
+            ui.tags.summary("Mapping and events files"), files["mapping_file"], files["events_file"]
+        ),
         ui.input_task_button("make", "Make the report", label_busy="Fitting and comparing…", type="dark"),
         ui.p("Your files stay on this computer. A bundled study needs no responses. Reload to start over."),
         class_="controls",
