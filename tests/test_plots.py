@@ -123,3 +123,10 @@ def test_recovery_plots_each_estimate_against_its_truth():
     points = np.vstack([axes.lines[1].get_xydata() for axes in panels])
     assert points.tolist() == result.estimates[["true", "estimate"]].to_numpy().tolist()
     assert list(matrix.images[0].get_array().ravel()) == list(result.confusion["share"])
+
+
+def test_a_question_that_nobody_answered_does_not_look_like_zero():
+    place = {"group": "all", "condition": "c", "phase": "1"}
+    table = [place | {"question": "A", "n": 5, "proportion": 0.0}, place | {"question": "B", "n": 0}]
+    (mark,) = blicket.plot(blicket.Result({"responses": table})).axes[0].texts
+    assert (mark.get_text(), mark.get_position()[0]) == ("no answers", 1)

@@ -31,8 +31,8 @@ def reproduce() -> Reproduction:
     ]
     squeezing = results(study).merge(predict(study, fit(study, resamples=0)), on=["condition", "question"])
     for cell in squeezing.to_dict("records"):
-        use = "which left this row out, as its n is unknown" if pd.isna(cell["n"]) else "fitted to this row"
-        name, remark = f"share squeezing, {cell['condition']}", f"Infants beside the model, {use}."
+        use = "without this row" if pd.isna(cell["n"]) else "to this row"
+        name, remark = f"share squeezing, {cell['condition']}", f"Infants beside our fit {use}."
         figures.append(beside(name, cell["published_proportion"], cell["prediction"], remark))
     drawn = squeezing.rename(columns={"published_proportion": "observed"}).to_dict("records")
     return Reproduction(

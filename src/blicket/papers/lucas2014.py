@@ -17,7 +17,7 @@ from blicket.study import Study, load_study
 
 GROUPS = ("children", "adults")
 _SAMPLED = "The paper's predictions were sampled; ours are exact."
-_FIRST = "This uses Experiment 1's first repetition."
+_FIRST = "First repetition only."
 
 
 def reproduce() -> Reproduction:
@@ -54,7 +54,7 @@ def _fit(cells: pd.DataFrame, core: pd.DataFrame) -> Iterator[Record]:
         "SSE, 40 cells",
         f"{bars:.3f}",
         sse(cells["observed"], cells["prediction"]),
-        "Published is from the paper's bars, which were sampled.",
+        "The paper's bars were sampled.",
     )
     gap = (cells["prediction"] - cells["published_prediction"]).abs().max()
     yield beside("largest gap from a published bar", None, gap, "The cause is unknown.")
@@ -92,13 +92,13 @@ def _refit(study: Study, core: pd.DataFrame) -> Iterator[Record]:
     )
     for name, published, found in (("one prior for both groups", ".99", one), ("a prior each", ".25", two)):
         error = sse(found.predictions["observed"], found.predictions["prediction"])
-        yield printed(f"refit, {name}, 30 cells: SSE", published, error, "The paper searched only a grid.")
+        yield printed(f"refit, {name}, 30 cells: SSE", published, error, "The paper tried a grid.")
     for group in GROUPS:
         before, after = load_model(group), two.model_for(group)
         for name in PRIOR:
             value, parameter = after.values[name], before[name]
             at_bound = np.isclose(value, [parameter.low, parameter.high], rtol=0.01).any()
-            why = "At the edge of the search." if at_bound else "Weakly determined."
+            why = "At a bound." if at_bound else "Weakly determined."
             yield printed(f"refit, {group}: {name}", f"{parameter.value:g}", value, why)
 
 

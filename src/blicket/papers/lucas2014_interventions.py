@@ -20,7 +20,7 @@ def reproduce() -> Reproduction:
     figures = [*_tests(_chosen(results(study)))]
     for name, measure in (("r", correlation), ("SSE", sse)):
         value = measure(cells["observed"], cells["prediction"])
-        remark = "Our model, fitted to these choices and the judgments; the paper has none."
+        remark = "Our fit; the paper has no model."
         figures.append(beside(f"Figure 4, {len(cells)} shares: {name}", None, value, remark))
     for group in GROUPS:
         own = cells.query("group == @group and condition == 'exp2_conjunctive' and objects.str.contains('D')")
@@ -29,7 +29,7 @@ def reproduce() -> Reproduction:
                 f"Figure 4, {group}: conjunctive choices with D",
                 float(own["observed"].sum()),
                 own["prediction"].sum(),
-                "People's share of the seven sets, beside the fitted model's.",
+                "People beside our fit.",
             )
         )
     drawn = cells.to_dict("records")

@@ -36,9 +36,7 @@ def printed(figure: str, published: str, ours: float, why: str = "") -> Record:
     """
     number = Decimal(published.removeprefix("<"))
     if published.startswith("<"):
-        return beside(
-            figure, None, ours, f"{'Differs. ' * bool(ours >= number)}Printed as p < {published[1:]}."
-        )
+        return beside(figure, None, ours, f"{'Differs. ' * bool(ours >= number)}Printed {published}")
     rounded = Decimal(float(ours)).quantize(number)
     why = why or f"Ours rounds to {rounded}."
     return beside(figure, float(number), ours, "" if rounded == number else f"Differs. {why}")

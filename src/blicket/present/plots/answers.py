@@ -100,7 +100,7 @@ def bars(table: Sequence[Record], scale: Scale = None) -> Figure:
         parts.setdefault((", ".join(names), kind_of(cell)), []).append(cell)
     widest = max(len(own) for own in parts.values())
     across = 3 if widest <= 16 else 1
-    size = (3.4, 3.0) if together else (3.0, 2.4) if len(parts) < 3 else (2.35, 2.0)
+    size = (3.4, 2.4) if together else (3.0, 2.4) if len(parts) < 3 else (2.35, 2.0)
     figure, axes = canvas.panels(
         len(parts), across, size if across > 1 else (min(max(7, widest / 7), 20), 2.8)
     )
@@ -166,6 +166,9 @@ def _draw(axes: Axes, chosen: Sequence[tuple[float, Record]], width: float, fill
         axes.vlines(x, column("low"), column("high"), color="#444444", lw=0.8)
         return
     axes.bar(x, column("observed"), width, **fill)
+    for place in (place for place, cell in chosen if cell.get("n") == 0):  # or it would look like zero
+        bottom = axes.get_xaxis_transform()
+        axes.text(place, 0.03, "no answers", transform=bottom, rotation=90, ha="center", size=canvas.SMALL)
     both = any(map(math.isfinite, column("observed_low"))) and any(map(math.isfinite, column("prediction")))
     left, right = ([place + side * both * width / 5 for place in x] for side in (-1, 1))
     axes.vlines(left, column("observed_low"), column("observed_high"), color="#666666", lw=0.8)
@@ -192,7 +195,7 @@ def scatter(table: Sequence[Record], scale: Scale = None) -> Figure:
 def ratios(table: Sequence[Record]) -> Figure:
     """A panel for each `account` of sampling, with each condition's `likelihood_ratio`."""
     accounts = canvas.distinct(record["account"] for record in table)
-    figure, axes = canvas.panels(len(accounts), size=(2.35, 2.6))
+    figure, axes = canvas.panels(len(accounts), size=(2.35, 2.0))
     top = 1.12 * max(record["likelihood_ratio"] for record in table)
     for panel, account in zip(axes, accounts, strict=True):
         own = [record for record in table if record["account"] == account]

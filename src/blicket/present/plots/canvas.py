@@ -62,6 +62,11 @@ def categories(axes: Axes, names: Sequence[str], room: int = 26) -> None:
     slots = max(len(texts), 3)  # or a lone bar would fill the panel
     if (max(map(len, texts)) + 0.5) * slots > room:
         axes.set_xticks(range(len(texts)), texts, rotation=45, ha="right", rotation_mode="anchor")
+        figure, grid = axes.get_figure(), axes.get_gridspec()
+        assert isinstance(figure, Figure)
+        assert grid
+        # Long names would squash the panels, so each in a row adds its share of the height they need.
+        figure.set_figheight(figure.get_figheight() + 0.04 * max(map(len, texts)) / grid.ncols)
     else:
         axes.set_xticks(range(len(texts)), texts)
     margin = 0.6 + (slots - len(texts)) / 2

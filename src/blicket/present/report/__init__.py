@@ -91,5 +91,5 @@ def _page(title: str, sections: dict[str, list[Block]]) -> str:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    template = environment.from_string(files(__name__).joinpath("report.html").read_text("utf-8"))
+    template = environment.from_string(files(__name__).joinpath("template.html").read_text("utf-8"))
     return template.render(title=title, sections=sections)
