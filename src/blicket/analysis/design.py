@@ -12,7 +12,7 @@ from blicket.analysis.merit import Merit, Precision, Separation
 from blicket.analysis.parallel import Workers
 from blicket.analysis.predict import infer
 from blicket.analysis.simulate import truths
-from blicket.analysis.sources import ModelSource, load_model
+from blicket.analysis.sources import ModelSource, listed, to_fit
 from blicket.analysis.spaces import Boxes, Budget, Machines, space, written_out
 from blicket.errors import BlicketError
 from blicket.files import FilePath
@@ -61,8 +61,7 @@ def design(
     must be able to produce the events. With `mid_sequence`, questions may come between events.
     """
     template = None if like is None else load_study(like)
-    first = models[0] if isinstance(models, list | tuple) and models else models
-    kind = template.kind if template else load_model(first, any_group=True).learner.studies[0]  # type: ignore[arg-type]
+    kind = template.kind if template else to_fit(listed(models)[0], None).learner.studies[0]
     if not 1 <= conditions <= MAX_CONDITIONS or not 10 <= tries <= 10**6:
         raise BlicketError(f"conditions must be from 1 to {MAX_CONDITIONS}, and tries from 10 to a million.")
     budget = Budget(objects, events, at_once, questions, phases)
@@ -72,7 +71,7 @@ def design(
         scale=template.scale if template else None,
     )
     found = truths(models, template or example, group, values)
-    if (len(found) == 1) != (parameter is not None) or not found:
+    if (len(found) == 1) != (parameter is not None):
         raise BlicketError("give two or more models to separate, or one model and a parameter to pin down.")
     merit = (
         Precision(found[0], parameter, _PLANNED * conditions, example, seed)
@@ -113,9 +112,11 @@ def design(
         for record in infer(study, truth.model, seed=seed).tables["predictions"]
     ]
     note = (
-        f"`standard_error` is approximate, on the parameter's {found[0].model[parameter].scale} scale, with {_PLANNED * conditions} participants in all."
+        f"`standard_error` is approximate, on the parameter's {found[0].model[parameter].scale} scale, "
+        f"with {_PLANNED * conditions} participants in all."
         if parameter
-        else "`participants` is the search's rough estimate of the total for 90% correct selection by AIC. Confirm it with `power`."
+        else "`participants` is the search's rough estimate of the total for 90% correct selection by AIC. "
+        "Confirm it with `power`."
     )
     return Design(
         {"designs": designs, "phases": _phases(study), "predictions": predictions}, (note,), study=study

@@ -8,7 +8,7 @@ import numpy as np
 from blicket.analysis.fitted import Fit, Trend
 from blicket.analysis.problem import Cells, Method, Problem
 from blicket.analysis.sample import sample_of
-from blicket.analysis.sources import ModelSource, load_model
+from blicket.analysis.sources import ModelSource, to_fit
 from blicket.errors import BlicketError, at
 from blicket.inference.arrays import Array
 from blicket.models.model import Model
@@ -100,7 +100,7 @@ def posed(
     named = [*free, *shared, *(trend or ())]
     if both := set(named) & set(values):
         raise BlicketError(f"{min(both)} is both fixed and to be fitted. Choose one.")
-    chosen = load_model(model, study=sample.study, any_group=True).set(**values).free(*named).share(*shared)
+    chosen = to_fit(model, sample.study).set(**values).free(*named).share(*shared)
     with at(sample.study.source):
         problem = Problem(chosen, sample, method, trend, seed)
     if idle := set(named) - {parameter.name for parameter in problem.layout.free}:

@@ -55,14 +55,14 @@ class Layout:
         self.ranges, self.means = np.zeros((len(self.groups), 2)), np.zeros(len(self.groups))
         self.position, self.knots = np.zeros(len(sample.group)), np.zeros(1)
         if self.covariate:
-            self._place(sample, trend, bool(shared & trend.keys()))
+            self._place(sample, self.covariate, trend, bool(shared & trend.keys()))
         self.strata = len(inner) * len(self.knots)
 
-        self.design = np.zeros((len(inner), len(self.knots), len(self.free), len(self.coordinates)))
+        design = np.zeros((len(inner), len(self.knots), len(self.free), len(self.coordinates)))
         for index, (parameter, groups, end) in enumerate(self.coordinates):
             share = 1 if end is None else self.knots if end else 1 - self.knots
-            self.design[list(groups), :, self.free.index(parameter), index] = share
-        self.design = self.design.reshape(self.strata, len(self.free), len(self.coordinates))
+            design[list(groups), :, self.free.index(parameter), index] = share
+        self.design = design.reshape(self.strata, len(self.free), len(self.coordinates))
 
         parameters = [coordinate.parameter for coordinate in self.coordinates]
         self.low, self.high = np.array([p.bounds for p in parameters]).reshape(-1, 2).T
@@ -72,19 +72,19 @@ class Layout:
             [p.to_scale(p.value if p.low <= p.value <= p.high else p.centre) for p in parameters]
         )
 
-    def _place(self, sample: Sample, trend: Mapping[str, str], common: bool) -> None:
+    def _place(self, sample: Sample, covariate: str, trend: Mapping[str, str], common: bool) -> None:
         """Put each answer on a scale from 0 to 1, over its group's range of the covariate or everyone's."""
         if len(set(trend.values())) > 1:
             raise BlicketError("trends can follow only one covariate at a time. Choose one.")
-        if self.covariate not in sample.covariates:
+        if covariate not in sample.covariates:
             raise BlicketError(
-                f'the covariate "{self.covariate}" was not read. Name it with --covariate, or covariates=.'
+                f'the covariate "{covariate}" was not read. Name it with --covariate, or covariates=.'
             )
-        values = sample.covariates[self.covariate]
+        values = sample.covariates[covariate]
         if np.isnan(values).any():
             people = len(np.unique(sample.person[np.isnan(values)]))
             raise BlicketError(
-                f'{people} people have no "{self.covariate}". Fill it in, or mark them under "exclude".'
+                f'{people} people have no "{covariate}". Fill it in, or mark them under "exclude".'
             )
         for group, name in enumerate(self.groups):
             own = values[sample.group == group]
@@ -94,7 +94,7 @@ class Layout:
             )
             if not np.ptp(self.ranges[group]):
                 raise BlicketError(
-                    f'"{self.covariate}" does not vary in group "{name}". Share the parameter, or fit other groups.'
+                    f'"{covariate}" does not vary in group "{name}". Share the parameter, or fit other groups.'
                 )
         self.position = (values - self.ranges[sample.group, 0]) / np.ptp(self.ranges, axis=1)[sample.group]
         self.knots = np.unique(self.position)
@@ -116,7 +116,7 @@ class Layout:
 
     def values(self, scaled: Array) -> Values:
         """A batch with a row for each of (…, strata)."""
-        estimated = self.design.any(2)
+        estimated: Array = np.asarray(self.design.any(2))
         given: dict[str, object] = {
             p.name: np.where(
                 estimated[:, index], p.from_scale(scaled[..., index]).clip(p.low, p.high), p.value

@@ -92,7 +92,7 @@ class Separation(Merit):
             for name in free[index]:
                 p = model[name]
                 wide = (
-                    p.from_scale(np.linspace(*p.bounds, others))
+                    p.from_scale(np.linspace(p.bounds[0], p.bounds[1], others))
                     if len(free[index]) == 1
                     else around(p, others, rng)
                 )

@@ -101,7 +101,8 @@ def power(
     ]
     if certain := [truth.model.name for truth in found if not truth.draws]:
         notes.append(
-            f"The true parameters of {', '.join(certain)} are taken as known. Give a fit to allow for their uncertainty."
+            f"The true parameters of {', '.join(certain)} are taken as known. "
+            "Give a fit to allow for their uncertainty."
         )
     if any(record["participants"] is None for record in needed):
         notes.append("The target is not reached at these sizes. Try larger ones.")
@@ -160,7 +161,8 @@ def _samples(
     }
     if not needs[test][0]:
         raise BlicketError(
-            f"the {test} test needs {needs[test][1]}, and these make {len(samples)} samples. Narrow them with --condition and --question."
+            f"the {test} test needs {needs[test][1]}, and these make {len(samples)} samples. "
+            "Narrow them with --condition and --question."
         )
     return samples
 

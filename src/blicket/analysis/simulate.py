@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from blicket.analysis.sample import Sample
-from blicket.analysis.sources import ModelSource, load_model, load_models, opened
+from blicket.analysis.sources import ModelSource, listed, load_model, load_models, opened
 from blicket.errors import BlicketError, at
 from blicket.inference.arrays import Array
 from blicket.models.learner import Search
@@ -45,9 +45,7 @@ def truths(
     sources: Sequence[ModelSource] | ModelSource, study: Study, group: str | None, values: Mapping[str, float]
 ) -> list[Truth]:
     """Models under distinct names. A fit brings its resamples, and values fix parameters in those that have them."""
-    found = [
-        opened(source, study) for source in (sources if isinstance(sources, list | tuple) else [sources])
-    ]
+    found = [opened(source, study) for source in listed(sources)]
     if group is not None and all(isinstance(source, Model) for source in found):
         raise BlicketError("a group picks part of a fit, and no fit was given. Leave it out.")
     models = load_models([s if isinstance(s, Model) else s.model_for(group) for s in found], study, values)
@@ -104,7 +102,7 @@ def simulate(
     source, frames, people = opened(model, study), [], 0
     groups = [group or source.name] if isinstance(source, Model) else [group] if group else source.groups
     for name in groups:
-        chosen = load_model(source, group=None if isinstance(source, Model) else name, **values)
+        chosen = load_model(source, study=study, group=None if isinstance(source, Model) else name, **values)
         with at(study.source):
             prepared = Prepared(chosen, items_of(study), study.scale, seed)
             sample, _ = simulated(prepared, study, {}, participants, 1, rng)

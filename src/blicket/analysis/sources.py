@@ -22,30 +22,42 @@ def load_model(
     *parts: str,
     study: Study | None = None,
     group: str | None = None,
-    any_group: bool = False,
     **values: float,
 ) -> Model:
     """A model from its name (`"children+lapse"`), a saved model, or one `group` of a fit.
 
     Further `parts` are added to it, and keyword values fix parameters or, for a fit with a trend, the
-    covariate. With `any_group`, a fit of several groups gives the model that was fitted, to fit again.
+    covariate.
     """
     found = opened(source, study)
     if isinstance(found, Model):
         if group is not None:
             raise BlicketError(f'a group picks part of a fit, and "{found.name}" is not one. Leave it out.')
-    elif any_group and group is None and len(found.groups) > 1:
-        found = found.model
     else:
         found = found.model_for(group, values.pop(found.trend.covariate, None) if found.trend else None)
     return with_parts(found, *parts).set(**values)
+
+
+def to_fit(source: ModelSource, study: Study | None) -> Model:
+    """The model that a fit starts from. A fit of several groups gives the model that was fitted."""
+    found = opened(source, study)
+    if isinstance(found, Model):
+        return found
+    return found.model if len(found.groups) > 1 else found.model_for()
+
+
+def listed(sources: Iterable[ModelSource] | ModelSource) -> list[ModelSource]:
+    """One source or several, as a list. None at all stands for the default model."""
+    return (
+        [sources] if isinstance(sources, str) or not isinstance(sources, Iterable) else [*sources] or [None]
+    )
 
 
 def load_models(sources: Iterable[ModelSource], study: Study, values: Mapping[str, float]) -> list[Model]:
     """Models under distinct names, with these values fixed in those that have them."""
     models: list[Model] = []
     for source in sources:
-        model = load_model(source, study=study, any_group=True)
+        model = to_fit(source, study)
         if model.name in [earlier.name for earlier in models]:
             model = model.named(f"{model.name} ({len(models) + 1})")
         models.append(model)

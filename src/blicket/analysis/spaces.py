@@ -17,7 +17,7 @@ MAX_EVENTS = 100
 
 
 def one(options: Sequence[T], rng: np.random.Generator) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def _without(items: tuple[T, ...], rng: np.random.Generator) -> tuple[T, ...]:
@@ -87,7 +87,8 @@ class Machines:
             or max(self.events) > MAX_EVENTS
         ):
             raise BlicketError(
-                f"a design has 1 to {MAX_OBJECTS} objects and at most {MAX_EVENTS} events in a phase, and 25 objects in all. Lower the budget."
+                f"a design has 1 to {MAX_OBJECTS} objects and at most {MAX_EVENTS} events in a phase, "
+                "and 25 objects in all. Lower the budget."
             )
         ends = np.cumsum(sizes)
         self.pools = [tuple(ascii_uppercase[end - size : end]) for size, end in zip(sizes, ends, strict=True)]
@@ -258,7 +259,8 @@ def space(
     like: Study | None, kind: str, budget: Budget, deterministic: bool, mid_sequence: bool
 ) -> Machines | Boxes:
     """The space within a budget, or that of the study's longest condition."""
-    template = like and max(like.conditions, key=lambda c: sum(len(p.events) * p.repeat for p in c.phases))
+    conditions = like.conditions if like else ()
+    template = max(conditions, key=lambda c: sum(len(p.events) * p.repeat for p in c.phases), default=None)
     return (
         Boxes(template, budget)
         if kind == "sampling"

@@ -41,7 +41,7 @@ def _trends(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...])
 def command(
     responses: "Responses",
     inputs: tuple[str, ...],
-    values: dict[str, float],
+    values: dict[str, Any],
     method: str,
     resamples: int,
     out: str | None,
@@ -51,13 +51,10 @@ def command(
     """Fit a model to each group's answers, with 95% intervals."""
     for path in filter(None, (out, posterior)):
         protect(path, (*inputs, shared["model"]))
-    shared["model"] = blicket.load_model(shared["model"], study=responses.study, any_group=True).set(**values)
-    if both := values.keys() & {*shared["free"], *shared["shared"], *shared["trend"]}:
-        raise BlicketError(f"{min(both)} is both fixed and to be fitted. Choose one.")
-    fitted = blicket.fit(responses.study, responses, method=method, resamples=resamples, **shared)
+    fitted = blicket.fit(responses.study, responses, method=method, resamples=resamples, **shared, **values)
     if out:
         fitted.save(out)
     if posterior:
-        draws = blicket.posterior(responses.study, responses, **shared)
+        draws = blicket.posterior(responses.study, responses, **shared, **values)
         write(posterior, bytes(draws.to_netcdf(group="posterior", engine="h5netcdf")))
     return fitted

@@ -34,7 +34,7 @@ def prints(run: Callable[..., Result]) -> Callable[..., None]:
 
 
 # Values are passed on as keywords, beside these and the command's own options.
-_NOT_PARAMETERS = ("self", "source", "study", "responses", "any_group")
+_NOT_PARAMETERS = ("self", "source", "study", "responses")
 
 
 def _assignments(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:

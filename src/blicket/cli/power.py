@@ -39,4 +39,4 @@ def command(
     sizes = words(" ".join(participants))
     if not all(size.isdecimal() for size in sizes):
         raise BlicketError("--participants takes whole numbers, as in 10,20,40.")
-    return blicket.power(models=models or None, participants=list(map(int, sizes)), **options, **values)
+    return blicket.power(models=models, participants=list(map(int, sizes)), **options, **values)

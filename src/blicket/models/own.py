@@ -31,8 +31,8 @@ def own_form(activation: Callable[..., Any], **priors: float | tuple[str, float,
         raise BlicketError('give at most two priors, each ("gamma", mean, variance) or ("beta", mean, size).')
     constants = {name: value for name, value in priors.items() if not isinstance(value, tuple | list)}
     parameters = [Parameter(name, value, value, value) for name, value in constants.items()]
-    for name, (family, mean, spread) in uncertain.items():
-        pair = gamma_prior(name, mean, spread, mean) if family == "gamma" else beta_prior(name, mean, spread)
+    for name, (kind, mean, spread) in uncertain.items():
+        pair = gamma_prior(name, mean, spread, mean) if kind == "gamma" else beta_prior(name, mean, spread)
         parameters += [replace(parameter.fixed_at(parameter.value), free=True) for parameter in pair]
 
     def log_odds(settings: dict[str, float], n: int, m: int, *nodes: Array) -> Array:
@@ -43,7 +43,7 @@ def own_form(activation: Callable[..., Any], **priors: float | tuple[str, float,
 
     def build(values: Values) -> tuple[Form, Prior, Prior]:
         axes = [getattr(forms, prior[0])(name, values) for name, prior in uncertain.items()]
-        first, second, *_ = *axes, *[forms.certain(values["temperature"])] * 2
+        first, second = axes + [forms.certain(values["temperature"])] * (2 - len(axes))
         return Form(partial(log_odds, {n: values[n][0] for n in constants}), uses_total=True), first, second
 
     def tabulated(fixed: forms.Setting) -> tuple[str, ...]:

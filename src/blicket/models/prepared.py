@@ -78,7 +78,7 @@ class Prepared:
         start = 0
         for kind in dict.fromkeys(self.kinds):
             chosen = np.flatnonzero(np.array(self.kinds) == kind)
-            rule = model.rules[kind]([items[index] for index in chosen], model.link, scale)
+            rule = model.rules[kind]([items[index] for index in chosen.tolist()], model.link, scale)
             queries = rule.queries()
             self.queries += queries
             self._parts.append(

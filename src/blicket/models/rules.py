@@ -34,7 +34,7 @@ class Answers(NamedTuple):
     item: Array
     value: Array
     sitting: Array
-    count: Array
+    count: Array  # type: ignore[assignment]
     sd: Array
 
     def where(self, rows: Array) -> "Answers":

@@ -35,7 +35,7 @@ def _finite(value: Any) -> Any:
 def as_csv(records: Sequence[Record]) -> str:
     """One table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text, names = io.StringIO(), columns(records)
-    rows = [names, *([record.get(column) for column in names] for record in records)]
+    rows: list[Sequence[Any]] = [names, *([record.get(column) for column in names] for record in records)]
     csv.writer(text, lineterminator="\n").writerows([_inert(value) for value in row] for row in rows)
     return text.getvalue()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
-from blicket.analysis.sources import ModelSource, load_model
+from blicket.analysis.sources import ModelSource, to_fit
 from blicket.errors import BlicketError
 from blicket.files import FilePath, protect, write
 from blicket.models.prepared import check_fits
@@ -37,7 +37,7 @@ def report(
     if assets is not None and Path(assets).exists() and not Path(assets).is_dir():
         raise BlicketError(f"{assets}: is a file. Give the name of a folder.")
     data = read_responses(responses, study)
-    chosen = None if model is None else load_model(model, study=data.study, any_group=True)
+    chosen = None if model is None else to_fit(model, data.study)
     if chosen:
         check_fits(chosen, data.study.kind, ())
     analysis = Analysis(data, chosen, seed)
