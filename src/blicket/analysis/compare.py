@@ -9,11 +9,10 @@ import numpy as np
 from blicket.analysis.fit import criteria
 from blicket.analysis.problem import Cells, Problem
 from blicket.analysis.sample import Sample, sample_of
-from blicket.analysis.sources import ModelSource, load_models
+from blicket.analysis.sources import ModelSource, listed, load_models
 from blicket.errors import BlicketError, at
 from blicket.inference.arrays import Array
-from blicket.models.catalogue import rivals
-from blicket.models.model import Model
+from blicket.models.catalogue import CANDIDATES, rivals
 from blicket.progress import track
 from blicket.responses.reading import ResponsesSource, read_responses
 from blicket.results import Record, Result
@@ -44,6 +43,7 @@ def compare(
 ) -> Result:
     """Cross-validate models, refitting each in every fold; without `models`, all the usual rivals.
 
+    The name `candidates` stands for every account that was tried for `extended`.
     `holdout` is `participant` (in `folds` folds; the default where there are people) or `condition` (each
     design in turn). With `nested`, a further row scores choosing the model within each fold's training
     data, which is the honest figure for the best of many. Keyword values fix parameters in the models
@@ -59,7 +59,12 @@ def compare(
         raise BlicketError(
             f"choosing within folds needs 3 to {MAX_NESTED} folds, and there are {len(names)}."
         )
-    given = [models] if isinstance(models, str | Model) else list(models)
+    given = [
+        model
+        for source in listed(models)
+        if source is not None
+        for model in (CANDIDATES if isinstance(source, str) and source == "candidates" else [source])
+    ]
     chosen = load_models(given or rivals(sample.study.kind, len(sample.groups)), sample.study, values)
     scored, notes = [], list(sample.notes)
     for model in track(chosen, "Comparing"):
@@ -134,7 +139,7 @@ def _cross_validate(problem: Problem, cells: Cells, fold: Array, count: int, nes
     parts = cells.predicted(
         problem.expected(x[1 : count + 1], search), cells.by_cell(problem.observed[0].by(fold, count))
     )
-    inner = np.zeros(count)
+    inner: Array = np.zeros(count)
     if nested:
         both = np.einsum("ps,pes->pe", problem.log_probability(x[count + 1 :], problem.search), held[pairs])
         inner = np.bincount(pairs[:, ::-1].ravel(), both.ravel())

@@ -9,7 +9,7 @@ from blicket.errors import BlicketError, nearest
 from blicket.models import forms
 from blicket.models.causal import Causal
 from blicket.models.choices import Test
-from blicket.models.extensions import Selective, Transfer
+from blicket.models.extensions import Interference, Selective, Transfer
 from blicket.models.learner import Belief, Learner
 from blicket.models.mcmc import Mcmc
 from blicket.models.model import Model
@@ -68,7 +68,7 @@ def _with_learner(model: Model, learner: Learner) -> Model:
 
 
 def _causal(model: Model) -> Causal:
-    if not isinstance(model.learner, Causal):
+    if type(model.learner) is not Causal:  # a second change of learner would undo the first
         raise BlicketError('this part must come straight after a hierarchical model, as in "children+…".')
     return model.learner
 
@@ -121,6 +121,7 @@ _BASES: dict[str, Callable[[], Model]] = {
 _PARTS: dict[str, Callable[[Model], Model]] = {
     "noisy_or": partial(_with_form, forms.NOISY_OR),
     "threshold": partial(_with_form, forms.THRESHOLD),
+    "interference": lambda model: _with_learner(model, Interference(_causal(model).family)),
     "selection": lambda model: _with_learner(model, Selective(_causal(model).family)),
     "transfer": lambda model: _with_learner(model, Transfer(_causal(model).family)),
     "pooled": lambda model: model.share("gain_mean", "gain_var", "rate_mean", "rate_size"),
@@ -149,7 +150,8 @@ BASES = (*_BASES, "non_hierarchical")
 DEFAULTS = {"causal": "children", "sampling": "infants"}
 
 
-# Accounts tried for `extended`. The list was fixed before any was scored.
+# Every account tried for `extended`. Each of the two rounds was written down before it was scored, and the
+# winner is the one with the best held-out log score.
 CANDIDATES = (
     "hierarchical",
     "hierarchical+discounting",
@@ -165,6 +167,16 @@ CANDIDATES = (
     "hierarchical+pooled+discounting+yes_bias",
     "hierarchical+pooled+discounting+yes_bias+softmax",
     "hierarchical+selection+pooled+discounting+yes_bias+softmax",
+    # The second round, drawn up after seeing where the first failed.
+    "hierarchical+interference",
+    "hierarchical+interference+lapse",
+    "hierarchical+interference+softmax",
+    "hierarchical+interference+discounting+lapse",
+    "hierarchical+interference+lapse+yes_bias",
+    "hierarchical+interference+pooled+lapse",
+    "hierarchical+interference+pooled+lapse+yes_bias",
+    "different_mean+interference+lapse",
+    "same_mean+interference+lapse",
 )
 
 

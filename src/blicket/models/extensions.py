@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,6 +15,28 @@ from blicket.models.learner import Beliefs, Learner, Query, Search
 from blicket.models.parameters import Parameter, Values, probability
 from blicket.results import Record
 from blicket.study import Condition, Phase
+
+
+@dataclass(frozen=True)
+class Interference(Causal):
+    """Forgets the objects that were sorted once a whole other set of objects has come and gone."""
+
+    def prepare(self, queries: Sequence[Query], seed: int) -> Beliefs:
+        return super().prepare([_interfered(query) for query in queries], seed)
+
+    def describe(self, moment: Query, values: Values, table: str, seed: int) -> list[Record]:
+        return super().describe(_interfered(moment), values, table, seed)
+
+
+def _interfered(query: Query) -> Query:
+    seen = query.seen()
+    present = replace(query.episode, phases=seen).run(len(seen) - 1)[0]
+    gone = [i for i, phase in enumerate(seen) if phase.events and (i < present or phase.repeat > 1)]
+    kept = max(gone, default=-1) + 1
+    if not any(phase.blickets or phase.non_blickets for phase in seen[:kept]):
+        return query
+    phases = (*(replace(phase, blickets=0, non_blickets=0) for phase in seen[:kept]), *seen[kept:])
+    return Query(replace(query.episode, phases=phases), len(phases) - 1, query.kind, query.objects)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +62,7 @@ class Selective(Causal):
     ones. Below zero, this is a preference for explaining the events with few causes.
     """
 
-    kinds = ("judgment",)
+    kinds: ClassVar[tuple[str, ...]] = ("judgment",)
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -73,7 +96,7 @@ class Transfer(Causal):
     Otherwise the present objects have a machine and a rate of their own.
     """
 
-    kinds = ("judgment", "activates", "rule", "joint", "sets")
+    kinds: ClassVar[tuple[str, ...]] = ("judgment", "activates", "rule", "joint", "sets")
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
