@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 
 @click.command("compare")
 @click.option(
-    "--model", "models", multiple=True, help="A model to compare. Repeatable.  [default: all rivals]"
+    "--model",
+    "models",
+    multiple=True,
+    help='A model to compare, or "candidates" for all that were tried for "extended". Repeatable.  '
+    "[default: the usual rivals]",
 )
 @set_option
 @click.option(

@@ -30,10 +30,21 @@ PRESETS = {
     "adults2010": (3.34, 3.34**2, 0.23, 0.23**2, 0.5, math.inf),
 }
 
+# `blicket fit lucas2014 --model extended` to three figures; a test repeats the fit.
+_EXTENDED = (*PRIOR, "sorted_weight", "lapse")
+_FITTED = {
+    "children": (2.47, 3.07, 0.376, 2.20, 0.567, 1.93, 0, 0.117),
+    "adults": (6.68, 3.11, 0.245, 0.0323, 0.761, 0.955, 0.569, 0.177),
+}
+
 
 def _preset(name: str) -> Model:
     model = Model.of(name, Causal(forms.LOGISTIC))
     return model.set(**dict(zip(PRIOR, PRESETS[name], strict=True))).free(*PRIOR)
+
+
+def _extended(group: str) -> Model:
+    return _preset(group).set(**dict(zip(_EXTENDED, _FITTED[group], strict=True))).free(*_EXTENDED)
 
 
 def _adult_but(name: str) -> Model:
@@ -100,6 +111,8 @@ _BASES: dict[str, Callable[[], Model]] = {
     "noisy_or": lambda: Model.of("", Causal(forms.NOISY_OR)),
     "threshold": lambda: Model.of("", Causal(forms.THRESHOLD)),
     "hierarchical": lambda: _preset("children"),
+    "extended": partial(_extended, "children"),
+    "extended_adults": partial(_extended, "adults"),
     "diffuse_prior": lambda: _preset("children"),
     "one_prior": lambda: _preset("children").share(*PRIOR),
     "same_mean": lambda: _preset("children").share("gain_mean", "bias_mean", "rate_mean"),
@@ -188,6 +201,7 @@ def rivals(kind: str, groups: int) -> list[str]:
     like_adults = ["tempered_adult", "adult_noise", "adult_yes_bias"]
     return [
         "hierarchical",
+        "extended",
         "non_hierarchical",
         *between_groups,
         *like_adults,
