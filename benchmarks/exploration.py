@@ -1,24 +1,29 @@
-"""Held-out log scores of the exploration models, and of the intervention model on Figure 4.
+"""The speed of `suggest`, the agents' baselines, and held-out scores of interventions and exploration.
 
 Run: python benchmarks/exploration.py [FOLDER]
 
 The folder holds the 104 adults of github.com/mandanasmi/blicket-text-game (BSD-3-Clause, Anthony Chen) as
 `tests.csv` (participant, step, objects, activated) and `participants.csv` (participant, rule, blickets,
-judged_rule, judged_blickets). Without it, only Figure 4 is scored.
+judged_rule, judged_blickets). Without it, the exploration models are left out.
 """
 
+import resource
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import blicket
+from blicket.agents import BlicketEnv, ideal_explorer, play, random_explorer
 from blicket.study import RULES
 
 OBJECTS = "ABCD"
 STUDY = {"conditions": {"task": {"phases": [{"ask": list(OBJECTS), "ask_rule": True}]}}}
 TESTS = ("positive_tests", "blicket_tests", "form_tests", "informative_tests")
+TEN = "AB- CD+ EF- GH+ IJ- ACE+ BDG- FHJ+ AI- BCJ+"
 
 
 def reshaped(folder):
@@ -52,7 +57,41 @@ def interventions():
     print(f"A random choice among the 7 sets scores {-np.log(7):.3f}.", end="\n\n")
 
 
+def processor_time():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def speed(rounds=9):
+    """The least processor time for ten linked objects, with the jobs taken in turn."""
+
+    def command(*words):
+        subprocess.run([sys.executable, "-m", "blicket", *words], capture_output=True, check=True)
+
+    jobs = {
+        "blicket predict": lambda: command("predict", "--events", TEN),
+        "blicket suggest": lambda: command("suggest", "--events", TEN),
+        "suggest()": lambda: blicket.suggest({"conditions": {"ten": {"phases": [{"events": TEN}]}}}),
+    }
+    best = dict.fromkeys(jobs, np.inf)
+    for name, job in [*jobs.items()] * rounds:
+        start = processor_time()
+        job()
+        best[name] = min(best[name], processor_time() - start)
+    for name, seconds in best.items():
+        print(f"{name}: {seconds:.3f} s, {seconds / best['blicket predict']:.2f} of predict")
+
+
+def baselines():
+    for tests in (4, 8, 16):
+        env = BlicketEnv(tests=tests)
+        log = play(env, {"ideal": ideal_explorer(env), "random": random_explorer(env)}, episodes=200)
+        print(f"\n{tests} tests", blicket.score(*log, priors=()).scores.round(3).to_string(), sep="\n")
+
+
 if __name__ == "__main__":
+    speed()
+    baselines()
     interventions()
     if sys.argv[1:]:
         exploration(Path(sys.argv[1]))

@@ -4,7 +4,8 @@ Run: python benchmarks/samplers.py [SEEDS]
 
 Error is the root mean square difference from the exact model over D, E and F and over seeds. It falls as
 the root of the time, which gives the processor time to an error of 0.01. Neither time counts compiling.
-Then come the population's time for one condition, and the recovery of its parameters from simulated data.
+Then come the chains' real errors against their stated ones, and the population's order effect, its distance
+from the exact model, and the recovery of its parameters from simulated data.
 """
 
 import math
@@ -12,6 +13,7 @@ import sys
 import time
 import timeit
 from functools import partial
+from itertools import product
 
 import numpy as np
 from numba import njit
@@ -85,8 +87,38 @@ def measure(run, exact, seeds):
     run(seeds)
     start = time.process_time()
     found = np.array([run(seed) for seed in range(seeds)])
-    seconds, error = (time.process_time() - start) / seeds, np.sqrt(np.mean((found - exact) ** 2))
+    seconds, error = (time.process_time() - start) / seeds, rms(found - exact)
     return seconds * (error / 0.01) ** 2, seconds, error
+
+
+def stated_errors(seeds=20):
+    study = blicket.load_study("lucas2014")
+    print("prior, temperature: real error, real / stated (root mean square), the largest")
+    for prior, temperature in product(("children", "adults"), (1, 2.5)):
+        exact = blicket.predict(study, prior, temperature=temperature).prediction
+        found = [
+            blicket.predict(study, f"{prior}+mcmc", temperature=temperature, seed=s) for s in range(seeds)
+        ]
+        gaps = np.array([table.prediction - exact for table in found])
+        ratios = gaps / np.array([table.monte_carlo_error for table in found])
+        print(f"{prior}, {temperature}: {rms(gaps):.4f}, {rms(ratios):.2f}, {abs(ratios).max():.1f}")
+
+
+def rms(values):
+    return np.sqrt(np.mean(np.square(values)))
+
+
+def order_effect():
+    orders = {"late": "B+ A- A- A- A+ A+ A+", "early": "B+ A+ A+ A+ A- A- A-"}
+    study = {"conditions": {name: {"phases": [{"events": e, "ask": "A"}]} for name, e in orders.items()}}
+    paper = blicket.load_study("lucas2014")
+    exact = blicket.predict(paper, "adults").prediction
+    print("steps: A with its successes late, and early; the largest distance from the exact model")
+    for steps in (1, 5, 20, 100, 1000):
+        model = blicket.load_model("population", steps=steps, learners=10_000)
+        distance = (blicket.predict(paper, model).prediction - exact).abs().max()
+        print(f"{steps}: {blicket.predict(study, model).prediction.round(3).tolist()}; {distance:.3f}")
+    print("exact:", blicket.predict(study, "adults").prediction.round(3).tolist())
 
 
 def population():
@@ -126,4 +158,6 @@ def chains(seeds=60):
 
 if __name__ == "__main__":
     chains(*map(int, sys.argv[1:]))
+    stated_errors()
+    order_effect()
     population()

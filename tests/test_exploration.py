@@ -246,8 +246,21 @@ def test_the_ideal_explorer_beats_the_random_one():
     log = play(env, agents, episodes=10)
     truths = log.responses.filter(like="true_").to_numpy().reshape(3, 10, -1)
     assert (truths == truths[0]).all()
-    scores = blicket.score(*log, priors=()).scores.set_index("group")
+    result = blicket.score(*log, priors=())
+    scores = result.scores.set_index("group")
     assert scores.efficiency["ideal"] == pytest.approx(1)
     assert scores.efficiency["silent"] < scores.efficiency["random"] < 0.8
     assert scores.accuracy["ideal"] > scores.accuracy["random"]
     assert scores.judgments["silent"] == 0
+    assert "judged no object: 10" in result.notes[-1]
+
+
+def test_explorers_call_a_machine_with_one_blicket_disjunctive():
+    env = BlicketEnv(objects=3, blickets=1, tests=12, rules="disjunctive")
+    log = play(env, {"ideal": ideal_explorer(env), "random": random_explorer(env)}, episodes=4)
+    assert set(log.responses.rule) == {"disjunctive"}
+
+
+@pytest.mark.parametrize("reply", ["Hm.\r\n**Test: A and C**\r\n", "```\ntest ac\n```", "test\tC, A."])
+def test_replies_as_language_models_write_them(reply):
+    assert BlicketEnv().parse(reply).tolist() == [0, 1, 0, 1, 0]

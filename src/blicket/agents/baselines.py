@@ -10,7 +10,7 @@ from blicket.analysis.suggest import About, beliefs, expected_information, ranke
 from blicket.inference.arrays import Array
 from blicket.models.learner import Belief, Query
 from blicket.models.model import Model
-from blicket.study import Condition, Phase
+from blicket.study import RULES, Condition, Phase
 
 
 def ideal_explorer(
@@ -49,7 +49,10 @@ def _query(task: BlicketEnv, observation: Observation, kind: Belief) -> Query:
 def _answer(task: BlicketEnv, observation: Observation, model: Model) -> Array:
     """The likeliest set of blickets, and the likelier of a machine that needs one and one that needs more."""
     joint, rule = beliefs(model, [_query(task, observation, "joint"), _query(task, observation, "rule")])
-    return _action(task, 1 if rule[0] >= 0.5 else 2, ranked(joint)[0])
+    blickets, chances = ranked(joint)[0], dict(zip(RULES, rule, strict=True))
+    # A machine that needs all the blickets needs one, if there is only one.
+    needs_one = chances["disjunctive"] + chances["all_blickets"] * (blickets.bit_count() == 1)
+    return _action(task, 1 if needs_one >= 0.5 else 2, blickets)
 
 
 def _action(task: BlicketEnv, move: int, code: int) -> Array:

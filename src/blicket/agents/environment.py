@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from string import ascii_uppercase
+from string import ascii_uppercase, whitespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -113,7 +113,7 @@ class BlicketEnv(gymnasium.Env[Observation, Any]):
                     f"an action is 0, 1 or 2, then 1 or 0 for each of {len(self.objects)} objects."
                 )
             return numbers.astype(np.int64)
-        line = action.strip().rpartition("\n")[2].strip(" `*.\"'").casefold()
+        line = action.strip(whitespace + "`").rpartition("\n")[2].strip(whitespace + "`*.\"'").casefold()
         if not (match := re.fullmatch(rf"(?:test|answer[\s:]+({'|'.join(_RULES)}))[\s:,]+(.+)", line)):
             raise BlicketError('the last line must be like "test A B" or "answer conjunctive A B".')
         mask = mask_of(match[2], self.objects)

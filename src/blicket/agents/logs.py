@@ -27,7 +27,8 @@ def play(env: Any, agents: Mapping[str, Agent], episodes: int = 20, seed: int = 
     """Let each named agent, a function from an observation to an action or its text, meet the same machines."""
     if episodes < 1 or not agents:
         raise BlicketError("give at least one agent and one episode.")
-    task, answers, events = env.unwrapped, [], []
+    answers: list[Record] = []
+    task, events = env.unwrapped, []
     for name, agent in agents.items():
         for episode in track(range(episodes), name):
             observation, _ = env.reset(seed=None if episode else seed)

@@ -46,7 +46,7 @@ def design(
     phases: int | None = None,
     deterministic: bool = False,
     mid_sequence: bool = False,
-    tries: int = 900,
+    tries: int = 2400,
     group: str | None = None,
     seed: int = 0,
     workers: int | None = None,

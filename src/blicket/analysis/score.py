@@ -78,6 +78,8 @@ def score(
     notes = list(sample.notes)
     if rows["judged"].isna().all():
         notes.append("There is no accuracy without the truth. Add a column for each object, such as true_A.")
+    elif silent := int((rows.groupby("person")["judged"].count() == 0).sum()):
+        notes.append(f"Accuracy leaves out those who judged no object: {silent}.")
     if tests.empty:
         notes.append("No tests were chosen by those scored. Give them in a table of events.")
     return Result(tables, tuple(notes))

@@ -22,7 +22,7 @@ from blicket.results import Result
 @click.option("--phases", type=int)
 @click.option("--deterministic", is_flag=True, help="A real machine must be able to produce the events.")
 @click.option("--mid-sequence", is_flag=True, help="Questions may come between events.")
-@click.option("--tries", default=900, show_default=True, help="Designs to score.")
+@click.option("--tries", default=2400, show_default=True, help="Designs to score.")
 @simulates
 def command(out: str | None, values: dict[str, float], **options: Any) -> Result:
     """Search for the study that best separates models, or pins down a parameter."""

@@ -148,7 +148,8 @@ class _Beliefs(Simulation):
         self.plan = lru_cache(maxsize=4)(self._plan)
 
     def _plan(self, memory: float) -> list[tuple[list[int], list[_Stage]]]:
-        by_episode, by_evidence = defaultdict(list), defaultdict(list)
+        by_episode: dict[int, list[int]] = defaultdict(list)
+        by_evidence: dict[object, list[int]] = defaultdict(list)
         for index, query in enumerate(self.queries):
             by_episode[id(query.episode)].append(index)
         for indexes in by_episode.values():
