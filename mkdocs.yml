@@ -18,8 +18,10 @@ validation:
 
 nav:
   - index.md
+  - tutorial.md
   - page.md
-  - responses.md
-  - statistics.md
-  - export.md
-  - api.md
+  - Your data: [studies.md, responses.md, statistics.md, fitting.md, comparing.md]
+  - Your next study: [designing.md, open-question.md, export.md]
+  - Models: [models.md, samplers.md, exploration.md, extended.md, own-model.md, agents.md]
+  - The papers: [papers/lucas2014.md, papers/lucas_griffiths2010.md, papers/gweon2010.md]
+  - Reference: [api.md, limits.md, benchmarks.md]

@@ -52,7 +52,7 @@ def score(
     study = load_study(study)
     if study.kind != "causal":
         raise BlicketError(f"{study.source}: has a box, and no machine to test. Give a study with phases.")
-    observer = load_model(model, study=study, **values)
+    observer = load_model(model, study=study).set(**values)
     data = read_responses(
         responses, study, events=events, mapping=mapping, covariates=_truth_columns(responses, study, mapping)
     )

@@ -16,7 +16,7 @@ from blicket.study.parsing import parse_study
 def study_or_events(study: str | None, events: tuple[str, ...], **asked: Any) -> Study:
     """A study by name or file, or one condition typed on the command line."""
     if study and not os.path.exists(study) and re.search(r"[-+–—−]\s*$", study):
-        study, events = None, (*study.split("|"), *events)
+        events, study = (*study.split("|"), *events), None
     if study is not None:
         if events or any(asked.values()):
             raise BlicketError("give either a STUDY or events and questions of your own, not both.")

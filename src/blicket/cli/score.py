@@ -34,5 +34,5 @@ def command(
     """
     from blicket.analysis.score import PRIORS, score  # here, so that --help does not wait for pandas
 
-    observer = load_model(model, **values)
+    observer = load_model(model).set(**values)
     return score(study, data, events, model=observer, about=about, priors=priors or PRIORS, mapping=mapping)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,15 @@ class Causal(Learner):
 
     family: Family
 
-    kinds = ("judgment", "activates", "rule", "evidence", "joint", "sets", *INFORMATION)
+    kinds: ClassVar[tuple[str, ...]] = (
+        "judgment",
+        "activates",
+        "rule",
+        "evidence",
+        "joint",
+        "sets",
+        *INFORMATION,
+    )
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
