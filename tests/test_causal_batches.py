@@ -1,0 +1,60 @@
+"""Many priors or many questions at once give what each would give alone."""
+
+import naive
+import numpy as np
+import pytest
+from causal_cases import CLOSE, beliefs, study_of
+from pytest import approx  # noqa: PT013
+
+import blicket
+from blicket.models.learner import Search
+from blicket.models.prepared import Prepared, items_of
+
+
+def prepared_and_batch(name, size):
+    study, model = blicket.load_study("lucas2014").only("exp2_conjunctive"), blicket.load_model(name)
+    rng, free = np.random.default_rng(0), [p for p in model.learner.parameters if p.free]
+    values = model.batch({p.name: p.from_scale(rng.uniform(*p.bounds, size)) for p in free})
+    return Prepared(model, items_of(study)), values, frozenset(p.name for p in free)
+
+
+@pytest.mark.parametrize("name", ["children", "children+tempered", "noisy_or", "threshold"])
+def test_a_batch_equals_its_rows(name):
+    prepared, values, _ = prepared_and_batch(name, 12)
+    singles = [prepared.expected({n: v[row : row + 1] for n, v in values.items()})[0] for row in range(12)]
+    assert prepared.expected(values) == approx(np.array(singles), **CLOSE)
+
+
+@pytest.mark.parametrize("name", ["children", "noisy_or", "threshold"])
+def test_a_search_is_close_to_the_exact_answer(name):
+    """Over the whole range that a fit searches, where the narrowest priors are the hardest."""
+    prepared, values, free = prepared_and_batch(name, 40)
+    exact = prepared.expected(values)
+    plain, refined = (np.abs(prepared.expected(values, Search(free, r)) - exact).max(1) for r in (0, 1))
+    assert np.median(plain) < 1e-6
+    assert plain.max() < 1e-2
+    assert refined.max() < 2e-5
+
+
+def test_gradients_match_the_twin():
+    phases, model = [{"events": "A- B- AB+", "ask": "A"}], blicket.load_model("adults", temperature=1.5)
+    names = ["gain_mean", "bias_var", "rate_mean", "temperature"]
+    prepared = Prepared(model, items_of(study_of(*phases)))
+
+    def moved(name, step):
+        values = model.values | {name: model[name].value + step}
+        return naive.Belief(phases, values, naive.logistic).pattern("A", "A")
+
+    expected = [(moved(name, 1e-5) - moved(name, -1e-5)) / 2e-5 for name in names]
+    assert prepared.gradient(prepared.expected, model.batch(), names)[0, 0] == approx(expected, abs=1e-5)
+
+
+def test_many_sets_at_once_equal_each_by_itself():
+    """Past 128 sets the answers come from the joint belief."""
+    model, objects = blicket.load_model("children", temperature=2), "ABCDEFGH"
+    study = study_of({"events": "A+ B-"}, {"events": "AB+ BCD- EF+ FG+ G- I+ AI+", "told": {"C": False}})
+    sets, patterns = (beliefs(model, study, kind, objects) for kind in ("sets", "joint"))
+    for names in ("H", "ABH", "DEFGH", objects):
+        code = sum(1 << objects.index(name) for name in names)
+        assert sets[code] == approx(beliefs(model, study, "activates", names)[0], **CLOSE)
+    assert patterns.reshape(2, 32, 4).sum(1).ravel() == approx(beliefs(model, study, "joint", "ABH"), **CLOSE)
