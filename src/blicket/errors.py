@@ -1,5 +1,6 @@
 """The one kind of error that users see: what is wrong, where, and how to mend it."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -21,6 +22,16 @@ def at(place: str) -> Iterator[None]:
         raise located from None
 
 
+@contextmanager
+def legible() -> Iterator[None]:
+    """Refuse text that holds bytes of an unknown encoding, as a command's arguments can."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        around = error.object[max(error.start - 10, 0) : error.start + 10]
+        raise BlicketError(f"the text {around!r} has a byte that is no character. Type it again.") from None
+
+
 def nearest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the known word nearest to a mistyped one, or else lists them."""
     from difflib import get_close_matches
@@ -37,6 +48,6 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError:
-        raise BlicketError(
-            f'this needs {module}. In the folder you installed blicket from, run: pip install ".[{extra}]"'
-        ) from None
+        # This Python's own pip sees that blicket is installed, from wherever, and adds only the extra.
+        python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+        raise BlicketError(f'this needs {module}. Run: {python} -m pip install "blicket[{extra}]"') from None

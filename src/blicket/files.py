@@ -1,12 +1,16 @@
 """Reading users' files, and writing ours whole or not at all."""
 
 import os
-from collections.abc import Iterable
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, legible
 
 FilePath = str | os.PathLike[str]
+P = TypeVar("P", bound=FilePath)
 
 
 def read_bytes(path: FilePath, megabytes: int) -> bytes:
@@ -14,8 +18,8 @@ def read_bytes(path: FilePath, megabytes: int) -> bytes:
     try:
         with open(path, "rb") as file:
             content = file.read(megabytes * 2**20 + 1)
-    except OSError as error:
-        raise BlicketError(f"cannot be read ({error.strerror}). Check the path.") from None
+    except (OSError, ValueError) as error:
+        raise BlicketError(f"cannot be read ({_reason(error)}). Check the path.") from None
     if len(content) > megabytes * 2**20:
         raise BlicketError(f"is larger than the limit of {megabytes} MB. Check that it is the right file.")
     return content
@@ -33,31 +37,73 @@ def decode(content: bytes) -> str:
 
 
 def protect(output: FilePath, inputs: Iterable[object]) -> None:
-    """Refuse, before any work, an output that is one of the inputs or cannot be a file."""
-    path = Path(output)
-    if path.is_dir():
-        raise BlicketError(f"{output}: is a folder. Give the name of a file.")
+    """Refuse, before any work, an output that is one of the inputs or cannot be written."""
+    with _writing(output):
+        target = _target(output)
     for source in inputs:
-        if isinstance(source, str | os.PathLike) and os.path.exists(source) and path.exists():  # noqa: SIM102
-            if path.samefile(source):
+        if isinstance(source, str | os.PathLike) and os.path.exists(source) and target.exists():  # noqa: SIM102
+            if target.samefile(source):
                 raise BlicketError(f"{output}: is an input, and would be overwritten. Choose another name.")
 
 
 def write(path: FilePath, content: str | bytes) -> None:
     """Write a file whole. If that fails, what was there before stays."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
+    write_all({path: content})
+
+
+def write_all(contents: Mapping[P, str | bytes]) -> None:
+    """Write files that belong together. None takes its place until all are on the disk."""
+    drafts: list[tuple[P, Path, Path]] = []
     try:
-        if target.exists() and not target.is_file():
-            raise BlicketError(f"{path}: is not an ordinary file. Choose another name.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with open(draft, "wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise BlicketError(f"{path}: cannot be written ({error.strerror}). Choose another place.") from None
+        for path, content in contents.items():
+            with _writing(path):
+                data, target = content.encode() if isinstance(content, str) else content, _target(path)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                draft = target.with_name(f".blicket-{os.urandom(8).hex()}.part")
+                drafts.append((path, draft, target))
+                with open(draft, "xb") as file:
+                    with suppress(OSError):  # the file may be new, and some drives have no permissions
+                        draft.chmod(stat.S_IMODE(target.stat().st_mode))
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+        for path, draft, target in drafts:
+            with _writing(path):
+                draft.replace(target)
+    finally:
+        for _, draft, _ in drafts:
+            with suppress(OSError):
+                draft.unlink()
+
+
+def _target(path: FilePath) -> Path:
+    """The file that a path leads to, if it may be written."""
+    target = Path(os.path.realpath(path))
+    try:
+        mode = target.stat().st_mode
+    except FileNotFoundError:
+        pass
+    else:
+        if not stat.S_ISREG(mode):
+            kind = "a folder" if stat.S_ISDIR(mode) else "not an ordinary file"
+            raise BlicketError(f"{path}: is {kind}. Give the name of a file.")
+        if not mode & 0o222 or not os.access(target, os.W_OK):
+            raise BlicketError(f"{path}: is read-only. Choose another name.")
+    if not os.access(next((folder for folder in target.parents if folder.exists()), target), os.W_OK):
+        raise BlicketError(f"{path}: is in a folder that cannot be written. Choose another place.")
+    return target
+
+
+@contextmanager
+def _writing(path: FilePath) -> Iterator[None]:
+    try:
+        with legible():
+            yield
+    except BlicketError:
+        raise
+    except (OSError, ValueError) as error:
+        raise BlicketError(f"{path}: cannot be written ({_reason(error)}). Choose another place.") from None
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)

@@ -1,8 +1,10 @@
 """The command line. Each command is a module here, and a thin call of a public function."""
 
 import os
+import signal
 import sys
 from importlib import import_module
+from typing import Any, NoReturn
 
 import click
 
@@ -25,17 +27,43 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"blicket.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
 
-    def invoke(self, ctx: click.Context) -> object:
+    def main(self, *args: Any, **kwargs: Any) -> Any:
         try:
-            return super().invoke(ctx)
+            return super().main(*args, **kwargs)
         except BlicketError as error:
-            click.echo(f"Error: {error}", err=True)
-        except BrokenPipeError:
-            raise  # click ends quietly on a closed pipe
-        except OSError as error:
-            click.echo(f"Error: {error.filename or 'the output'}: {error.strerror or error}.", err=True)
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit tries to flush again
-        ctx.exit(2)
+            _fail(str(error))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as the whole process, whose signals and streams are then ours to set."""
+        # Unwind as on Ctrl+C, so that drafts are removed and workers end.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if sys.stdout is None:
+            _fail("the output is closed. Send it to a file or a terminal.")
+        if sys.stdout is sys.__stdout__:
+            # Unbuffered, as under PYTHONUNBUFFERED, it would drop what a full disk refuses and say nothing.
+            sys.stdout = open(1, "w", encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
+        try:
+            return self.main(*args, **kwargs)
+        except MemoryError:
+            message = "there is not enough memory. Ask for less at once, or close other programs."
+        except OSError as error:  # click has already ended quietly on a closed pipe
+            message = f"{error.filename or 'the output'}: {error.strerror or error}."
+            sys.unraisablehook = lambda _: None  # libraries' half-written files fail again as they close
+            _discard(1)
+        _fail(message)
+
+
+def _fail(message: str) -> NoReturn:
+    try:
+        click.echo(f"Error: {message}", err=True)
+    except OSError:
+        _discard(2)
+    sys.exit(2)
+
+
+def _discard(descriptor: int) -> None:
+    """Give up on a stream, which exit would otherwise try to flush again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

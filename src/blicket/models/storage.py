@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, legible
 from blicket.files import FilePath, decode, read_bytes, write
 from blicket.models.catalogue import build
 from blicket.models.model import Model
@@ -31,7 +31,7 @@ class StoredModel(Struct, forbid_unknown_fields=True):
     inherited: list[str]
 
 
-class _File(Header):
+class _File(Header, forbid_unknown_fields=True):  # or a damaged fit would pass for the model it started from
     model: StoredModel
 
 
@@ -54,7 +54,9 @@ def restored(record: StoredModel, study: Study | None, own: Model | None = None)
             "Open it in Python with blicket.load_fit(path, model=your_model)."
         )
     model = own or build(record.recipe or "", study)
-    values: dict[str, Any] = {name: value for name, value in record.values.items() if value != "nan"}
+    values: dict[str, Any] = {
+        model[name].name: value for name, value in record.values.items() if value != "nan"
+    }
     model = model.fix(*model.values).set(**values).free(*record.free)
     names = [frozenset(model[name].name for name in listed) for listed in (record.shared, record.inherited)]
     return replace(model, name=record.name, shared=names[0], inherited=names[1])
@@ -77,7 +79,9 @@ def write_json(path: FilePath, content: Header) -> None:
     def plain(value: Any) -> Any:
         return value.tolist()  # NumPy's numbers and arrays
 
-    write(path, msgspec.json.format(msgspec.json.encode(content, enc_hook=plain), indent=1) + b"\n")
+    with legible():
+        text = msgspec.json.encode(content, enc_hook=plain)
+    write(path, msgspec.json.format(text, indent=1) + b"\n")
 
 
 def read_json(path: FilePath, schema: type[S]) -> S:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from blicket.errors import BlicketError, at, nearest
+from blicket.errors import BlicketError, at, legible, nearest
 from blicket.study.notation import check_names, parse_events, parse_objects, parse_set, words
 from blicket.study.parts import MAX_EVENTS, MAX_OBJECTS, Box, Condition, Event, Phase, Question, Study
 
@@ -72,7 +72,8 @@ def validate(keys: Mapping[str, Any], schema: type[S]) -> S:
         if key not in known:
             raise BlicketError(f'unknown key "{key}". {nearest(key, known)}')
     try:
-        return msgspec.convert(folded, schema, strict=False)
+        with legible():
+            return msgspec.convert(folded, schema, strict=False)
     except msgspec.ValidationError as error:
         problem, _, key = str(error).partition(" - at `$.")
         if not key:
