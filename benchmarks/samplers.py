@@ -100,7 +100,9 @@ def stated_errors(seeds=20):
             blicket.predict(study, f"{prior}+mcmc", temperature=temperature, seed=s) for s in range(seeds)
         ]
         gaps = np.array([table.prediction - exact for table in found])
-        ratios = gaps / np.array([table.monte_carlo_error for table in found])
+        stated = np.array([table.monte_carlo_error for table in found])
+        sampled = np.maximum(stated, abs(gaps)) > 1e-12  # with no events, the chains give the prior exactly
+        gaps, ratios = gaps[sampled], gaps[sampled] / stated[sampled]
         print(f"{prior}, {temperature}: {rms(gaps):.4f}, {rms(ratios):.2f}, {abs(ratios).max():.1f}")
 
 
