@@ -1,0 +1,168 @@
+"""The five jobs of `peers.py`: their inputs, their true answers, and the grids that the peers are given.
+
+Run: python benchmarks/peer_jobs.py [JOB …]    to search afresh for the smallest grids that reach the error
+
+The true answers come from `peer_grid` on a very fine grid, so they owe nothing to the package's engine.
+"""
+
+import csv
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import peer_grid
+from peer_grid import Grid
+
+ERROR = 1e-6
+CHILDREN = np.array([1.2, 1.3, 1.2, 1.9, 0.5, 9])
+ADULTS = np.array([3, 5, 0.2, 0.05, 0.5, 2])
+TRAINING = {"conjunctive": "A- B- C- AB- AC+ BC-", "disjunctive": "A+ B- C+ AB+ AC+ BC+", "baseline": ""}
+PAPER = ([TRAINING["conjunctive"]] * 2 + ["D- D- D- E- DF+ DEF+ DF+"], (1, 4))
+SIXTEEN = (
+    "ACO+ O- EHM- CFGH+ JP+ A- CP- BHO+ AHNO+ DHJN+ E- AILO+ HIKP- H- D- BNOP+ M- CHJ+ BD+ AGM+ AENO+ "
+    "KN+ BDMP+ J+ DEGN+ GM- FHKP- AGKP+ BDN+ DIP+"
+)
+ROUNDS = 7  # the first warms up
+
+# The penalty's centre and the bounds of `blicket fit`, as logs, and as a logit for the rate's mean.
+CENTRE = np.log([2, 4, 1, 1, 1, 4])
+BOUNDS = np.log([(0.05, 20), (0.001, 400), (0.05, 5), (0.001, 400), (1 / 99, 99), (0.1, 1000)])
+
+# The arguments of `peer_grid.axis` for the gain and for the bias, and the precision.
+FINE = (100, -300, 7, 3, 4, 1, 0.3), (1200, -500, 6, 3, 1.5, 0.6, 2), "float64"
+GRIDS = {
+    "start": (
+        (28, -49.21, 8.47, 1.78, 3.36, 1.18, 1.01),
+        (65, -154.64, 3.69, 1.81, 2.16, 0.6, 1.11),
+        "float32",
+    ),
+    "fit": (
+        (23, -24.55, 2.89, 1.87, 3.48, 1.91, 1.29),
+        (59, -277.82, 3.81, 3.99, 1.5, 0.27, 1.35),
+        "float32",
+    ),
+}
+
+
+def new_designs(count=20):
+    """For each round, random designs of the size of Experiment 2."""
+    rng = np.random.default_rng(0)
+
+    def events(letters, length):
+        sets = ["".join(sorted(rng.choice(list(letters), rng.integers(1, 4), False))) for _ in range(length)]
+        text = " ".join(names + rng.choice(["+", "-"]) for names in sets)
+        return text if set(letters) <= set(text) else events(letters, length)
+
+    return [
+        [([events("ABC", 6)] * 2 + [events("DEF", 7)], (1, 4)) for _ in range(count)] for _ in range(ROUNDS)
+    ]
+
+
+def sixteens():
+    """For each round, the same events in a new order, so that nothing can be answered from a cache."""
+    rng = np.random.default_rng(0)
+    return [[([" ".join(rng.permutation(SIXTEEN.split()))], (0, 0))] for _ in range(ROUNDS)]
+
+
+def many_priors(count=800):
+    """For each round, priors from a range that holds all the published ones. Spreads are 0.3 to 2 means."""
+    low, high = np.log([[0.5, 0.3, 0.1, 0.3, 0.2, 1], [8, 2, 3, 2, 0.8, 20]])
+    priors = np.exp(np.random.default_rng(0).uniform(low, high, (ROUNDS, count, 6)))
+    priors[..., [1, 3]] = (priors[..., [0, 2]] * priors[..., [1, 3]]) ** 2
+    return [[batch] for batch in priors]
+
+
+def paper():
+    """The distinct designs of Lucas et al. (2014), the answers (groups, yes and no, cells), and each row's cell."""
+    with (Path(__file__).parents[1] / "src/blicket/papers/data/lucas2014.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    designs, places = [], {}
+    for row in rows:
+        first, training = row["condition"].startswith("exp1"), TRAINING[row["condition"][5:]]
+        last = "" if row["question"] == "G" else "D- D- D- E- DF+ DF+" if first else PAPER[0][-1]
+        design = [training] * bool(training) * (2 - first) + [last], (0, 0) if first else (1, 4)
+        designs += [design] * (design not in designs)
+        cell = (
+            sum(3 if d[0][-1] else 1 for d in designs[: designs.index(design)])
+            + "DEFG".index(row["question"]) % 3
+        )
+        places[row["group"], row["condition"], row["question"]] = int(row["group"] == "adults"), cell
+    answers = np.zeros((2, 2, 1 + max(cell for _, cell in places.values())))
+    for row, (group, cell) in zip(rows, places.values(), strict=True):
+        answers[group, :, cell] += int(row["yes"]), int(row["n"]) - int(row["yes"])
+    return designs, answers, places
+
+
+def natural(x):
+    return np.where(np.arange(6) == 4, 1 / (1 + np.exp(-x)), np.exp(x))
+
+
+@cache
+def optima():
+    """Each group's prior at the best penalized likelihood, from several starts and converged tightly."""
+    from scipy.optimize import minimize
+
+    designs, answers, _ = paper()
+    grid = Grid((70, *FINE[0][1:]), (300, *FINE[1][1:]))
+    tables, moves = [peer_grid.many(grid, d) for d in designs], 1e-5 * np.r_[[[0] * 6], np.eye(6), -np.eye(6)]
+
+    def loss(x, yes, no):
+        chances = np.hstack([predict(natural(x + moves)) for predict in tables])
+        values = ((x + moves - CENTRE) ** 2).sum(1) / 8 - np.log(chances) @ yes - np.log1p(-chances) @ no
+        return values[0], (values[1:7] - values[7:]) / 2e-5
+
+    found = [
+        [minimize(loss, x, tuple(counts), "L-BFGS-B", True, bounds=BOUNDS, tol=1e-13) for x in starts(5)]
+        for counts in answers
+    ]
+    return natural(np.array([min(own, key=lambda result: result.fun).x for own in found]))
+
+
+def starts(count):
+    return CENTRE + np.r_[[[0] * 6], np.random.default_rng(0).normal(0, 1.2, (count - 1, 6))]
+
+
+def answers(job, grid):
+    """A job's answers on a grid, over all rounds but the first."""
+    if job == "priors":
+        predict = peer_grid.many(grid, PAPER)
+        return np.array([predict(batch) for (batch,) in many_priors()[1:]])
+    if job == "fit":
+        return np.hstack([peer_grid.many(grid, design)(optima()) for design in paper()[0]])
+    designs = {"start": [PAPER], "sixteen": sixteens()[0]}.get(job) or sum(new_designs()[1:], [])
+    return np.array([peer_grid.one(grid, design, CHILDREN) for design in designs])
+
+
+def truth(job):
+    return answers(job, Grid(*FINE))
+
+
+def tuned(job, tries=2500):
+    """A random search for the fewest nodes that reach the error, with the true answers in hand."""
+    true, rng = truth(job), np.random.default_rng(0)
+
+    def specification(x):
+        return [(round(n), *(round(float(v), 2) for v in rest)) for n, *rest in x]
+
+    def cost(x):
+        with np.errstate(all="ignore"):
+            error = np.abs(answers(job, Grid(*specification(x), "float32")) - true).max()
+        return (
+            np.log(x[:, 0].round().prod()) + 0.1 * np.log(error) + 3 * max(0, np.log(error / (0.9 * ERROR)))
+        )
+
+    x = np.array([[60, -80, 5.5, 3, 4, 1, 0.3], [400, -150, 5, 3, 1.5, 0.6, 2]], float)
+    best = cost(x)
+    for _ in range(tries):
+        trial = x * np.exp(rng.normal(0, rng.choice([0.05, 0.3]), x.shape) * (rng.random(x.shape) < 0.25))
+        if (value := cost(trial)) < best:
+            x, best = trial, value
+    return (*specification(x), "float32")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or GRIDS:
+        found = tuned(name)
+        error = np.abs(answers(name, Grid(*found)) - truth(name)).max()
+        print(f'"{name}": {found},  # {error:.1e}', flush=True)
