@@ -8,6 +8,7 @@ The true answers come from `peer_grid` on a very fine grid, so they owe nothing 
 import csv
 import sys
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,11 @@ GRIDS = {
     "start": (
         (28, -49.21, 8.47, 1.78, 3.36, 1.18, 1.01),
         (65, -154.64, 3.69, 1.81, 2.16, 0.6, 1.11),
+        "float32",
+    ),
+    "design": (
+        (19, -13.7, 3.09, 1.31, 3.47, 1.69, 0.41),
+        (42, -20.76, 2.88, 8.71, 1.77, 0.35, 3.08),
         "float32",
     ),
     "fit": (
@@ -130,7 +136,7 @@ def answers(job, grid):
         return np.array([predict(batch) for (batch,) in many_priors()[1:]])
     if job == "fit":
         return np.hstack([peer_grid.many(grid, design)(optima()) for design in paper()[0]])
-    designs = {"start": [PAPER], "sixteen": sixteens()[0]}.get(job) or sum(new_designs()[1:], [])
+    designs = {"start": [PAPER], "sixteen": sixteens()[0]}.get(job) or chain(*new_designs()[1:])
     return np.array([peer_grid.one(grid, design, CHILDREN) for design in designs])
 
 

@@ -118,8 +118,8 @@ def warm(job, name):
         start = time.process_time()
         found = [run(one) for one in given]
         times.append((time.process_time() - start) / len(given))
-        answers.append(np.array(found).tolist())
-    print(json.dumps([min(times[1:]), sum(answers[1:], [])]))
+        answers.append(found)
+    print(json.dumps([min(times[1:]), np.concatenate(answers[1:]).tolist()]))
 
 
 def measured(job, name):
