@@ -71,6 +71,8 @@ def speed(rounds=9):
     jobs = {
         "blicket predict": lambda: command("predict", "--events", TEN),
         "blicket suggest": lambda: command("suggest", "--events", TEN),
+        "blicket suggest --top 10": lambda: command("suggest", "--events", TEN, "--top", "10"),
+        "blicket suggest --format csv": lambda: command("suggest", "--events", TEN, "--format", "csv"),
         "suggest()": lambda: blicket.suggest({"conditions": {"ten": {"phases": [{"events": TEN}]}}}),
     }
     best = dict.fromkeys(jobs, np.inf)
