@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -95,10 +95,13 @@ class Integrator:
         self._tolerance = _TOLERANCE if form.smooth else _ROUGH_TOLERANCE
         self._tabulators: dict[tuple[Axis, Axis, int, int, float, bool], Tabulator] = {}
 
-    def __call__(self, scene: Scene, priors: Priors) -> tuple[Array, Array]:
-        """The rows' probabilities (batch, rows), and the log evidence (batch,)."""
+    def __call__(self, scene: Scene, priors: Priors, unlikely: bool = False) -> tuple[Array, Array]:
+        """The rows' probabilities (batch, rows), and the log evidence (batch,).
+
+        It saves a first try to say if the evidence is known to be `unlikely` under these priors.
+        """
         probabilities, log_evidence = np.empty((len(priors), len(scene.rows))), np.empty(len(priors))
-        unsolved, slack = np.ones(len(priors), bool), _first_slack(scene)
+        unsolved, slack = np.ones(len(priors), bool), _first_slack(scene) * (1 + unlikely)
         if len(priors) > 1 and not any(prior.extreme for prior in priors.tempered(self.power)):
             # Priors that need about the same spacing share a table.
             levels = [
@@ -113,7 +116,7 @@ class Integrator:
                     cut_off = self._slack(scene, priors[rows], sums) > slack
                     unsolved[rows] = (sums.errors.max(1) > self._tolerance) | sums.lost | cut_off
         for row in track(np.flatnonzero(unsolved), "Priors"):
-            solution = self.solve(scene, priors[row : row + 1])
+            solution = self.solve(scene, priors[row : row + 1], slack)
             probabilities[row], log_evidence[row] = solution.probabilities, solution.log_evidence
         return probabilities, log_evidence
 
@@ -169,12 +172,16 @@ class Integrator:
             yield part, self._tabulators[key]
 
     def _grid(self, scene: Scene, priors: Priors, slack: float, coarsening: int) -> Grid | None:
-        axes, tempered = [], priors.tempered(self.power)
+        axes, tempered, events = [], priors.tempered(self.power), self.power * scene.events
         for prior, warp in zip(tempered, warps(self.form, *tempered, scene), strict=True):
             if warp is None:
                 axes.append(atoms(prior.atoms))
                 continue
-            step = coarsening * float(spacing(prior.sharpness.max(), self.power * scene.events))
+            step = coarsening * float(spacing(prior.sharpness.max(), events))
+            if warp.steps:  # a narrow prior's fine spacing is wasted on them
+                warp = replace(
+                    warp, stretch=2 ** math.ceil(math.log2(step / coarsening / spacing(0, events)))
+                )
             first, last = reach(warp, step, prior.window(slack))
             if last - first > _MAX_NODES // 30:
                 return None

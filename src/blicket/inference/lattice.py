@@ -7,6 +7,7 @@ exponentially, and the alternating sum of its terms measures its error. The warp
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
@@ -19,13 +20,15 @@ class Warp:
     """A rising map from a parameter's log or logit to the lattice's scale.
 
     It is linear from `low` to `high` and logarithmic outside, which tames the long tail that a shape below
-    1 has toward zero. It stretches each (place, width) of `steps`, where a high gain makes a step.
+    1 has toward zero. It stretches each (place, width) of `steps`, where a high gain makes a step,
+    in proportion to `stretch`.
     """
 
-    family: str
+    family: Literal["gamma", "beta"]
     low: float
     high: float
     steps: tuple[tuple[int, float], ...] = ()
+    stretch: float = 1
 
     def __call__(self, u: Array) -> tuple[Array, Array]:
         """The map and its slope."""
@@ -40,8 +43,9 @@ class Warp:
             x = np.exp(u)
             places, widths = np.array(self.steps).T
             gaps = x[:, None] - places
-            t += np.arcsinh(gaps / widths).sum(1) - np.arcsinh(gaps[:, :-1]).sum(1)
-            slope += x * ((1 / np.hypot(gaps, widths)).sum(1) - (1 / np.hypot(gaps[:, :-1], 1)).sum(1))
+            t += self.stretch * (np.arcsinh(gaps / widths).sum(1) - np.arcsinh(gaps[:, :-1]).sum(1))
+            rises = (1 / np.hypot(gaps, widths)).sum(1) - (1 / np.hypot(gaps[:, :-1], 1)).sum(1)
+            slope += self.stretch * x * rises
         return t, slope
 
     def inverse(self, t: Array) -> tuple[Array, Array]:

@@ -75,6 +75,16 @@ class Prior:
         """The mode on its own scale."""
         return np.log(self.natural[:, 0] / self.natural[:, 1])
 
+    @property
+    def log_peak(self) -> Array:
+        """The unnormalised log density at the mode, on its own scale."""
+        if self.family == "choice":
+            return self.natural.max(1)
+        a, b = self.natural.T
+        if self.family == "gamma":
+            return a * (self.centre - 1)
+        return -a * np.log1p(b / a) - b * np.log1p(a / b)
+
     def window(self, slack: float) -> tuple[float, float]:
         """A range on its own scale with about exp(-slack) of any row's mass outside, by Chernoff's bound."""
         ratio = slack / self.natural

@@ -1,12 +1,14 @@
-"""Many priors on the same scenes, fast: one compressed table that a search can visit thousands of times.
+"""Many priors on the same scenes, fast: one table that a search can visit thousands of times.
 
-The table is smooth in both parameters, so a few singular vectors on each axis carry it. A prior too
-narrow for the lattice is weighed on a finer one, through which those vectors are interpolated. Unlike
+A prior too narrow for the table's lattice is weighed on a finer one, through which the table is interpolated.
+Ordinary priors see the table so blurred that a few singular vectors on each axis carry it. Unlike
 `exact`, this has no error estimate of its own, so whoever searches on it checks the optimum exactly.
 """
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,10 +19,16 @@ from blicket.inference.priors import Prior, Priors
 from blicket.inference.scenes import Scene
 from blicket.inference.tables import Tabulator
 
-_RANK = 1e-15  # squared singular values below this share of the largest are dropped
-# Evidence this far below the table's peak is lost in that, and is integrated exactly. Interpolation loses
-# more, so the floor rises with the number of halvings that a prior needs.
+# An ordinary prior has a spread of at least a quarter of its mean, and a centre that a fit might reach.
+_SHARPEST = 16
+_FURTHEST = {"gamma": 3.2, "beta": 4.8}
+_PRECISION = 1e-8  # singular values below this share of the largest are dropped
+# Evidence this far below the table's peak may be lost in that, or in interpolation, which loses more the more
+# halvings a prior needs. Below the first it is integrated exactly; below the others, if interpolation is unsure.
 _FLOORS = np.array([1e-7, 1e-6, 1e-5, 1e-4])
+_UNSURE = 3e-3  # the relative change in the evidence from interpolating at a lower order
+_ORDER = 12
+_SKETCH = 280  # columns, each a mixture of lines under one prior, from which an axis's vectors are found
 _MAX_LATTICES = 200
 _MAX_SIZE = 3 * 10**7  # table elements
 
@@ -31,46 +39,81 @@ _BROAD = {
 }
 
 
-class _Projection:
-    """From a batch of priors on one axis to their coordinates in a basis."""
-
-    def __init__(self, axis: Axis, basis: Array) -> None:
-        self.axis, self.basis = axis, basis
-        self._finer: dict[tuple[int, int, int], tuple[Axis, Array]] = {}
-
-    def __call__(self, prior: Prior) -> tuple[Array, Array]:
-        """The coordinates, and how many times each prior needed the spacing halved."""
-        axis = self.axis
-        if axis.warp is None:
-            return _weights(axis, prior) @ self.basis, np.zeros(len(prior.natural), int)
-        levels = np.ceil(np.log2(axis.spacing * np.sqrt(prior.sharpness + 3.5))).clip(0, 10).astype(int)
-        coordinates = np.empty((len(levels), self.basis.shape[1]))
-        for level in np.unique(levels):
-            # Ends are rounded outward, so that few lattices are ever built.
-            first, last = reach(axis.warp, 2, (some := prior[levels == level]).window(20))
-            if (key := (level, first, last)) not in self._finer:
-                if len(self._finer) >= _MAX_LATTICES:
-                    del self._finer[next(iter(self._finer))]
-                step = axis.spacing / 2**level
-                fine = span(axis.warp, step, math.floor(2 * first / step), math.ceil(2 * last / step))
-                nodes, weights = interpolation(fine.index / 2**level - axis.index[0], len(axis), 12)
-                self._finer[key] = fine, np.einsum("fo,for->fr", weights, self.basis[nodes])
-            fine, basis = self._finer[key]
-            coordinates[levels == level] = _weights(fine, some) @ basis
-        return coordinates, levels
+@lru_cache(maxsize=_MAX_LATTICES)
+def _finer(axis: Axis, level: int, first: int, last: int, order: int) -> tuple[Axis, slice, Array]:
+    """A stretch of lattice with the spacing halved `level` times, the nodes near it, and how they interpolate it."""
+    assert axis.warp
+    step = axis.spacing / 2**level
+    fine = span(axis.warp, step, math.floor(2 * first / step), math.ceil(2 * last / step))
+    nodes, weights = interpolation(fine.index / 2**level - axis.index[0], len(axis), order)
+    near = slice(nodes[0, 0], nodes[-1, -1] + 1)
+    matrix = np.zeros((len(fine), near.stop - near.start))
+    np.put_along_axis(matrix, nodes - near.start, weights, 1)
+    return fine, near, matrix
 
 
-def _weights(axis: Axis, prior: Prior) -> Array:
-    logs = axis.log_weights(prior)
-    logs -= logs.max(1, keepdims=True)
+def _weighed(axis: Axis, prior: Prior, values: Array) -> Array:
+    """Each prior's mean of some values (nodes, columns)."""
     # Single precision would be faster, but too rough for gradients by differences.
-    weights = np.exp(np.maximum(logs, -60, out=logs), out=logs)
-    return weights / weights.sum(1, keepdims=True)
+    ones = np.ones(len(axis))
+    terms = np.column_stack([prior.natural, -prior.log_peak, np.ones(len(prior.natural))])
+    logs = terms @ np.vstack([axis.statistics, ones, axis.log_widths])
+    sums = np.exp(np.maximum(logs, -60, out=logs), out=logs) @ np.column_stack([values, ones])
+    return sums[:, :-1] / sums[:, -1:]
 
 
-def _basis(gram: Array) -> Array:
-    strengths, vectors = np.linalg.eigh(gram)
-    return vectors[:, strengths > _RANK * strengths[-1]]
+def _levels(axis: Axis, prior: Prior) -> Array:
+    """How many times each prior needs the spacing halved."""
+    return (
+        np.ceil(np.log2(np.maximum(axis.spacing * np.sqrt(prior.sharpness + 3.5), 1))).clip(0, 10).astype(int)
+    )
+
+
+def _coordinates(axis: Axis, prior: Prior, basis: Array | None = None, order: int = _ORDER) -> Array:
+    """Each prior's weights on the axis's nodes or, if it is given, in a basis (nodes, rank)."""
+    if axis.warp is None:
+        return _weighed(axis, prior, np.eye(len(axis)) if basis is None else basis)
+    levels = _levels(axis, prior)
+    found = np.zeros((len(levels), len(axis) if basis is None else basis.shape[1]))
+    for level in np.flatnonzero(np.bincount(levels)).tolist():
+        some = prior[rows := levels == level]
+        # Ends are rounded outward, so that few lattices are ever built.
+        fine, near, matrix = _finer(axis, level, *reach(axis.warp, 2, some.window(20)), order)
+        if basis is None:
+            found[rows, near] = _weighed(fine, some, matrix)
+        else:
+            found[rows] = _weighed(fine, some, matrix @ basis[near])
+    return found
+
+
+def _ordinary(prior: Prior) -> Array:
+    if prior.family == "choice":
+        return np.ones(len(prior.natural), bool)
+    return (prior.sharpness <= _SHARPEST) & (np.abs(prior.centre) <= _FURTHEST[prior.family])
+
+
+@lru_cache(maxsize=16)
+def _examples(axis: Axis) -> tuple[Array, Array]:
+    """The weights (priors, nodes) of a few ordinary priors, and vectors that span those of all, by importance."""
+    if axis.warp is None:
+        return np.eye(len(axis)), np.eye(len(axis))
+    family, found = axis.warp.family, []
+    for step in range(12):
+        odds = np.exp(np.linspace(-1, 1, max(12, int(100 / 1.7**step))) * _FURTHEST[family])
+        natural = np.stack([odds**0, 1 / odds] if family == "gamma" else [1 + odds, 1 + 1 / odds], 1)
+        found.append(_coordinates(axis, Prior(family, _SHARPEST / 3**step * natural)))
+    weights = np.vstack(found)
+    _, strengths, vectors = np.linalg.svd(weights, full_matrices=False)
+    return weights[::12], (strengths[:, None] * vectors)[strengths > 1e-11 * strengths[0]]
+
+
+def _compression(sketch: Array, axis: Axis, other: Axis, precision: float) -> tuple[Array, Array]:
+    """Matrices (nodes, rank) that reduce an ordinary prior, and lines (lines, axis, other), to few numbers."""
+    views, vectors = _examples(other)[0], _examples(axis)[1]
+    seen = np.hstack([*sketch[: 1 + _SKETCH // len(views)] @ views.T])
+    left, strengths, right = np.linalg.svd(vectors @ seen, full_matrices=False)
+    kept = strengths > precision * strengths[0]
+    return seen @ right[kept].T / strengths[kept], vectors.T @ left[:, kept]
 
 
 class Surface:
@@ -82,69 +125,100 @@ class Surface:
     def __init__(
         self, integrator: Integrator, scenes: Sequence[Scene], like: Priors, refinement: int
     ) -> None:
-        self.integrator, self.scenes = integrator, scenes
+        finer = 30**refinement
+        self.integrator, self.scenes, self._unsure = integrator, scenes, _UNSURE / finer
         broad = [_BROAD.get(prior.family, prior) for prior in (like.first, like.second)]
         step = float(spacing(0, integrator.power * max(scene.events for scene in scenes))) / 2**refinement
         blocks = tuple(block for scene in scenes for block in scene.blocks)
         whole = Scene(blocks, rows=tuple(row for scene in scenes for row in scene.rows))
-        axes = [
+        self._axes = axes = [
             span(warp, step, *reach(warp, step, (-25, 8 if warp.family == "gamma" else 25)))
             if warp
             else atoms(prior.atoms)
             for prior, warp in zip(broad, warps(integrator.form, broad[0], broad[1], whole), strict=True)
         ]
         shape = len(axes[0]), len(axes[1])
-        self._depths = [(1 + len(scene.rows), scene.objects + 1) for scene in scenes]
-        self._too_large = sum(map(math.prod, self._depths)) * math.prod(shape) > _MAX_SIZE
+        ends = np.cumsum([0, *((1 + len(scene.rows)) * (scene.objects + 1) for scene in scenes)])
+        self._too_large = ends[-1] * math.prod(shape) > _MAX_SIZE
         if self._too_large:
             return
+        self._spans, self._peaks = [slice(*pair) for pair in pairwise(ends)], []
         tabulator = Tabulator(integrator.form, axes[0].values, axes[1].values, integrator.power, 60)
-        tables, self._peaks = [], []
-        for scene in scenes:
+        table = np.empty((ends[-1], *shape))
+        for scene, lines in zip(scenes, self._spans, strict=True):
             values, log_scale = tabulator.scene(scene)
-            values = values * np.exp(np.maximum(log_scale - log_scale.max(), -100))
+            own = table[lines].reshape(values.shape)
+            np.multiply(values, np.exp(np.maximum(log_scale - log_scale.max(), -100)), out=own)
             # Each number of blickets gets its own scale, since the rate's prior may favour any of them.
-            peaks = values[0].max(1) + 1e-300
-            tables.append((values / peaks[:, None]).reshape(-1, *shape))
+            peaks = own[0].max(1) + 1e-300
+            own *= 1 / peaks[:, None]
+            np.maximum(own, 1e-50, out=own)  # products stay clear of slow, tiny numbers
             self._peaks.append(np.log(peaks) + log_scale.max())
-        table = np.concatenate(tables)
-        flat = table.reshape(-1, shape[1])
-        second = _basis(flat.T @ flat)
-        flat = (flat @ second).reshape(len(table), shape[0], -1).transpose(0, 2, 1).reshape(-1, shape[0])
-        first = _basis(flat.T @ flat)
-        self._core = (flat @ first).reshape(len(table), -1, first.shape[1]).transpose(1, 0, 2).copy()
-        self._projections = _Projection(axes[0], first), _Projection(axes[1], second)
+        # Some arbitrary mixtures of the lines stand for them all.
+        mixtures = np.arange(0.5, 1 + _SKETCH // min(len(_examples(axis)[0]) for axis in axes))
+        sketch = np.tensordot(np.cos(np.outer(mixtures, np.arange(len(table)) ** 2)), table, 1)
+        into_first, onto_first = _compression(sketch, axes[0], axes[1], _PRECISION / finer)
+        into_second, onto_second = _compression(sketch.mT, axes[1], axes[0], _PRECISION / finer)
+        self._bases, self._table = (into_first, into_second), table
+        self._core = onto_first.T @ (table.reshape(-1, shape[1]) @ onto_second).reshape(
+            len(table), shape[0], -1
+        )
 
     def __call__(self, priors: Priors) -> list[tuple[Array, Array]]:
         """For each scene, the rows' probabilities (batch, rows) and the log evidence (batch,)."""
         if self._too_large:
             return [self.integrator(scene, priors) for scene in self.scenes]
-        power = self.integrator.power
-        (first, first_levels), (second, second_levels) = (
-            project(prior) for project, prior in zip(self._projections, priors.tempered(power), strict=True)
-        )
-        floor = _FLOORS.take(first_levels + second_levels, mode="clip")
-        rank, depth, _ = self._core.shape
-        sums, step = np.empty((len(priors), depth)), max(16, 2**18 * rank // self._core.size)
-        for rows in (slice(start, start + step) for start in range(0, len(priors), step)):
-            inner = (second[rows] @ self._core.reshape(rank, -1)).reshape(-1, depth, first.shape[1])
-            sums[rows] = (inner @ first[rows, :, None])[:, :, 0]
-
-        found, start, urns = [], 0, {}
-        for scene, (lines, counts), peaks in zip(self.scenes, self._depths, self._peaks, strict=True):
+        pair = priors.tempered(self.integrator.power)
+        floor = _FLOORS.take(sum(map(_levels, self._axes, pair)), mode="clip")
+        sums = self._sums(pair, _ORDER, _ordinary(pair[0]) & _ordinary(pair[1]))
+        totals, tops, rates, urns = [], [], [], {}
+        for scene, lines, peaks in zip(self.scenes, self._spans, self._peaks, strict=True):
             if (urn := (scene.objects, scene.blickets, scene.non_blickets)) not in urns:
-                urns[urn] = power * priors.log_assignment(*urn)
-            log_rate = urns[urn] + peaks
-            top = log_rate.max(1)
-            table = sums[:, start : start + lines * counts].reshape(-1, lines, counts)
-            totals = np.einsum("blm,bm->bl", table, np.exp(log_rate - top[:, None]))
-            evidence = np.maximum(totals[:, 0], floor)
-            probabilities, log_evidence = (
-                np.clip(totals[:, 1:] / evidence[:, None], 0, 1),
-                np.log(evidence) + top,
+                urns[urn] = self.integrator.power * priors.log_assignment(*urn).T
+            log_rate = urns[urn] + peaks[:, None]
+            tops.append(log_rate.max(0))
+            rates.append(np.exp(log_rate - tops[-1]))
+            totals.append(np.einsum("lmb,mb->lb", sums[lines].reshape(-1, *log_rate.shape), rates[-1]))
+        evidence = np.array([own[0] for own in totals])
+        lost = evidence <= _FLOORS[0]
+        if (doubtful := ((evidence <= floor) & ~lost).any(0)).any():
+            rougher = self._sums(
+                (pair[0][doubtful], pair[1][doubtful]), _ORDER - 2, np.zeros(doubtful.sum(), bool)
             )
-            if (lost := evidence <= floor).any():
-                probabilities[lost], log_evidence[lost] = self.integrator(scene, priors[lost])
+            again = [
+                (rougher[s][: len(r)] * r[:, doubtful]).sum(0)
+                for s, r in zip(self._spans, rates, strict=True)
+            ]
+            low = evidence[:, doubtful]
+            lost[:, doubtful] |= (low <= floor[doubtful]) & (np.abs(again - low) > self._unsure * low)
+        found = []
+        for scene, own, top, redo in zip(self.scenes, totals, tops, lost, strict=True):
+            own[0, redo] = 1
+            probabilities, log_evidence = np.clip(own[1:] / own[0], 0, 1).T, np.log(own[0]) + top
+            if redo.any():
+                probabilities[redo], log_evidence[redo] = self.integrator(scene, priors[redo], unlikely=True)
             found.append((probabilities, log_evidence))
-            start += lines * counts
         return found
+
+    def _sums(self, pair: tuple[Prior, Prior], order: int, ordinary: Array) -> Array:
+        """Every line of the table, averaged over each pair of priors: (lines, batch).
+
+        For the `ordinary` pairs, the compressed core stands in for the table.
+        """
+        sums = np.empty((len(self._table), len(ordinary)))
+        for chosen, table, bases in (
+            (ordinary, self._core, self._bases),
+            (~ordinary, self._table, (None, None)),
+        ):
+            if not len(rows := np.flatnonzero(chosen)):
+                continue
+            first, second = (
+                _coordinates(axis, prior[rows], basis, order)
+                for axis, prior, basis in zip(self._axes, pair, bases, strict=True)
+            )
+            flat = table.reshape(-1, table.shape[2])
+            step = max(32, 2**17 // len(flat))
+            for part in (slice(start, start + step) for start in range(0, len(rows), step)):
+                inner = (second[part] @ flat.T).reshape(-1, *table.shape[:2])
+                sums[:, rows[part]] = (inner @ first[part, :, None])[:, :, 0].T
+        return sums

@@ -186,11 +186,8 @@ def _added(table: Table | None, part: Table, place: slice, shape: tuple[int, ...
 
 
 def _convolved(earlier: Table, block: Table) -> Table:
-    _, width, nodes = block.values.shape
-    length = earlier.values.shape[1]
-    padded = np.zeros((length + 2 * width - 2, nodes))
-    padded[width - 1 : width - 1 + length] = earlier.values[0]
-    windows = np.lib.stride_tricks.sliding_window_view(padded, width, axis=0)
-    values = np.einsum("mjw,rwj->rmj", windows, block.values[:, ::-1])
-    log_scale = earlier.log_scale + block.log_scale
-    return Table(values, log_scale)
+    (lines, width, nodes), length = block.values.shape, earlier.values.shape[1]
+    values = np.zeros((lines, length + width - 1, nodes))
+    for total in range(width):
+        values[:, total : total + length] += block.values[:, total, None] * earlier.values
+    return Table(values, earlier.log_scale + block.log_scale)

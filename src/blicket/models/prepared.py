@@ -88,6 +88,7 @@ class Prepared:
         self._believe = model.learner.prepare(self.queries, seed)
         self._names = [parameter.name for parameter in model.learner.parameters]
         self._remembered: dict[bytes, Array] = {}
+        self._latest = b"", np.empty(0)
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -213,7 +214,10 @@ class Prepared:
             return np.empty((size, 0))
         rows = np.array([values[name] for name in self._names]).reshape(-1, size).T
         if search is None:
-            return self._at(rows, None, remember=False)
+            # An optimum's exact beliefs are wanted several times running: to check it, predict and score.
+            if self._latest[0] != (key := rows.tobytes()):
+                self._latest = key, self._at(rows, None, remember=False)
+            return self._latest[1].copy()
         moving, costly = search.free.intersection(self._names), self.costly(search)
         if len(costly) > _MAX_COSTLY:
             raise BlicketError(
