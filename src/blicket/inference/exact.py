@@ -19,6 +19,7 @@ from blicket.progress import track
 # The alternating sum is the error of a rule with twice the spacing. Ours is roughly its square.
 _TOLERANCE = 3e-4
 _ROUGH_TOLERANCE = 3e-8  # but as large as that sum, if the form has a kink or a jump
+_HASTY_TOLERANCE = 2e-2
 _SPACING = 0.8
 _NEGLIGIBLE = 18  # nats below the evidence
 _MAX_NODES = 3_000_000
@@ -88,26 +89,27 @@ def warps(form: Form, first: Prior, second: Prior, scene: Scene) -> list[Warp | 
 
 
 class Integrator:
-    """Integrates scenes for one form, with the belief raised to a power (1 / temperature)."""
+    """Integrates scenes for one form, with the belief raised to a power (1 / temperature).
 
-    def __init__(self, form: Form, power: float) -> None:
-        self.form, self.power = form, power
-        self._tolerance = _TOLERANCE if form.smooth else _ROUGH_TOLERANCE
+    `hasty` is for the priors that a search meets under which the evidence is very unlikely. It starts further
+    into their tails, on coarser grids, and allows an error of about 1e-4.
+    """
+
+    def __init__(self, form: Form, power: float, hasty: bool = False) -> None:
+        self.form, self.power, self._hasty = form, power, hasty
+        self._tolerance = (_HASTY_TOLERANCE if hasty else _TOLERANCE) if form.smooth else _ROUGH_TOLERANCE
         self._tabulators: dict[tuple[Axis, Axis, int, int, float, bool], Tabulator] = {}
 
-    def __call__(self, scene: Scene, priors: Priors, unlikely: bool = False) -> tuple[Array, Array]:
-        """The rows' probabilities (batch, rows), and the log evidence (batch,).
-
-        It saves a first try to say if the evidence is known to be `unlikely` under these priors.
-        """
+    def __call__(self, scene: Scene, priors: Priors) -> tuple[Array, Array]:
+        """The rows' probabilities (batch, rows), and the log evidence (batch,)."""
         probabilities, log_evidence = np.empty((len(priors), len(scene.rows))), np.empty(len(priors))
-        unsolved, slack = np.ones(len(priors), bool), _first_slack(scene) * (1 + unlikely)
+        unsolved, slack = np.ones(len(priors), bool), _first_slack(scene) * (1 + 2 * self._hasty)
         if len(priors) > 1 and not any(prior.extreme for prior in priors.tempered(self.power)):
             # Priors that need about the same spacing share a table.
             levels = [
                 np.log2(spacing(p.sharpness, self.power * scene.events)) for p in priors.tempered(self.power)
             ]
-            firsts, which = distinct_rows(np.floor(np.stack(levels, 1)))
+            firsts, which = distinct_rows(np.floor(np.stack(levels, 1)) * (not self._hasty))
             for rows in (np.flatnonzero(which == group) for group in range(len(firsts))):
                 grid = self._grid(scene, priors[rows], slack, 1) if len(rows) > 1 else None
                 if grid and _nodes(grid) <= 5000 * len(rows):
@@ -182,6 +184,7 @@ class Integrator:
                 warp = replace(
                     warp, stretch=2 ** math.ceil(math.log2(step / coarsening / spacing(0, events)))
                 )
+            step *= 1 + 0.75 * self._hasty
             first, last = reach(warp, step, prior.window(slack))
             if last - first > _MAX_NODES // 30:
                 return None

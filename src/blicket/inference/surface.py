@@ -24,7 +24,7 @@ _SHARPEST = 16
 _FURTHEST = {"gamma": 3.2, "beta": 4.8}
 _PRECISION = 1e-8  # singular values below this share of the largest are dropped
 # Evidence this far below the table's peak may be lost in that, or in interpolation, which loses more the more
-# halvings a prior needs. Below the first it is integrated exactly; below the others, if interpolation is unsure.
+# halvings a prior needs. Below the first it is integrated afresh; below the others, if interpolation is unsure.
 _FLOORS = np.array([1e-7, 1e-6, 1e-5, 1e-4])
 _UNSURE = 3e-3  # the relative change in the evidence from interpolating at a lower order
 _ORDER = 12
@@ -127,6 +127,7 @@ class Surface:
     ) -> None:
         finer = 30**refinement
         self.integrator, self.scenes, self._unsure = integrator, scenes, _UNSURE / finer
+        self._fallback = Integrator(integrator.form, integrator.power, hasty=not refinement)
         broad = [_BROAD.get(prior.family, prior) for prior in (like.first, like.second)]
         step = float(spacing(0, integrator.power * max(scene.events for scene in scenes))) / 2**refinement
         blocks = tuple(block for scene in scenes for block in scene.blocks)
@@ -196,7 +197,7 @@ class Surface:
             own[0, redo] = 1
             probabilities, log_evidence = np.clip(own[1:] / own[0], 0, 1).T, np.log(own[0]) + top
             if redo.any():
-                probabilities[redo], log_evidence[redo] = self.integrator(scene, priors[redo], unlikely=True)
+                probabilities[redo], log_evidence[redo] = self._fallback(scene, priors[redo])
             found.append((probabilities, log_evidence))
         return found
 
