@@ -46,6 +46,10 @@ def reasons(responses):
     return [(record["row"], record["reason"]) for record in responses.left_out]
 
 
+def survey_csv(trials):
+    return pd.DataFrame(trials).assign(response=lambda t: t["response"].map(json.dumps)).to_csv(index=False)
+
+
 def frame(text):
     return pd.read_csv(io.StringIO(text))
 
@@ -231,6 +235,28 @@ def test_jspsych_buttons_are_never_guessed(read):
             read(text, mapping=mapping)
     responses = read(text, mapping={"responses": {0: "yes", 1: "no"}})
     assert (list(responses.answers["value"]), reasons(responses)) == ([1, 0], [(1, "no question")])
+
+
+@pytest.mark.parametrize("saved", [json.dumps, survey_csv], ids=["json", "csv"])
+def test_a_jspsych_survey_may_hold_several_questions(read, saved):
+    def trials(first, second):
+        pages = [
+            ("001", "and", {"name": "Robin"}),
+            ("001", "and", {first: "Yes", second: "No", "school": "Elm"}),
+            ("002", "and", {second: "", first: "Yes"}),
+            ("003", "or", {first: "No"}),
+            ("003", "or", {second: "Yes"}),
+        ]
+        keys = ("subject", "condition", "response")
+        return saved([dict(zip(keys, page, strict=True), trial_type="survey-multi-choice") for page in pages])
+
+    responses = read(trials("D", "e"))
+    assert counts(responses) == COUNTS
+    assert reasons(responses)[0][1] == reasons(responses)[1][1] == "no question"
+    assert not any(word in repr(responses.left_out) + repr(responses.notes) for word in ("Robin", "Elm"))
+    with pytest.raises(BlicketError, match="no survey trial names a question"):
+        read(trials("Q0", "Q1"))
+    assert counts(read(trials("Q0", "Q1"), mapping={"questions": {"Q0": "D", "Q1": "E"}})) == COUNTS
 
 
 def test_several_sheets_of_answers_need_a_choice(read):

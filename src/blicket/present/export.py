@@ -9,7 +9,7 @@ from typing import Any
 
 from blicket import __version__
 from blicket.errors import BlicketError
-from blicket.files import FilePath, write
+from blicket.files import FilePath, write_all
 from blicket.present import materials
 from blicket.present.sessions import Session, period, sessions
 from blicket.present.tables import as_csv, as_json
@@ -66,8 +66,7 @@ def export(
         "coding_sheet.xlsx": materials.workbook(rows),
         "coding_sheet.csv": "\ufeff" + as_csv(rows),
     }
-    for name, content in contents.items():
-        write(folder / name, content)
+    write_all({folder / name: content for name, content in contents.items()})
     balance = [
         {"condition": condition.name, "participants": size, "lists": period(condition)}
         for condition in study.conditions

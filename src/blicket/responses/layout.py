@@ -105,6 +105,8 @@ def find_layout(
     roles = find_roles(header, book, ("participant", "question", *_EVERY_SHAPE))
     shape: Literal["tidy", "wide", "summary"] = "wide"
     asked: list[int] = []
+    bare = [_bare(name) for name in header]
+    jspsych = not {"trialtype", *_JSPSYCH}.isdisjoint(bare)
     if "question" in roles:
         roles |= find_roles(header, book, ["response"])
         figures = find_roles(header, book, ("n", "yes", "mean", "sd")) if "response" not in roles else {}
@@ -112,19 +114,21 @@ def find_layout(
         if figures and "participant" in roles and _bare(header[roles["participant"]]) == "id":
             del roles["participant"]
         shape = "tidy" if "response" in roles or "participant" in roles else "summary"
+    elif not (asked := _question_columns(header, book, questions, set(roles.values()))) and jspsych:
+        roles |= find_roles(header, book, ["response"])  # survey trials name their own questions
+        shape = "tidy" if "response" in roles else "wide"
     if shape == "summary":
         roles |= figures
         complete = "n" in roles and ("yes" in roles or "mean" in roles)
     elif shape == "tidy":
         complete = "participant" in roles and "response" in roles
     else:
-        asked = _question_columns(header, book, questions, set(roles.values()))
+        _check_mapped(header, book)
         complete = "participant" in roles and bool(asked)
     if not complete or ("condition" not in roles and len(questions.study.conditions) > 1):
         _ask_for_mapping(sheet, book, questions, shape, roles, asked)
     named = {name: _covariate(header, name) for name in covariates}
     _remark(header, book, roles, {*roles.values(), *asked, *named.values()}, questions, account)
-    bare = [_bare(name) for name in header]
     roles |= {role: bare.index(name) for role, names in _PLATFORM.items() for name in names if name in bare}
     plugin = next((plugin for name, plugin in _JSPSYCH.items() if name in bare), "")
     return Layout(shape, roles, named, asked, "" if "trial_type" in roles else plugin)
@@ -137,12 +141,15 @@ def _covariate(header: Sequence[str], name: str) -> int:
     return found
 
 
-def _question_columns(
-    header: Sequence[str], book: Codebook, questions: Questions, taken: set[int]
-) -> list[int]:
+def _check_mapped(header: Sequence[str], book: Codebook) -> None:
     for name, target in book.questions.items():
         if target.question != IGNORE and name not in map(fold, header):
             raise BlicketError(f"has no column {quoted(name)}, which the mapping lists. Correct the mapping.")
+
+
+def _question_columns(
+    header: Sequence[str], book: Codebook, questions: Questions, taken: set[int]
+) -> list[int]:
     columns = []
     for index, name in enumerate(header):
         question = book.target(name).question

@@ -1,6 +1,5 @@
 """Individual people's rows: who is who, what they answered, and their covariates."""
 
-import json
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ from blicket.responses.mapping import Codebook, code_key, template
 from blicket.responses.placing import number_trials
 from blicket.responses.questions import CHOICES, Questions, is_rated
 from blicket.responses.rows import Account, combine, distinct, each, firsts, refuse, refuse_repeats
+from blicket.responses.surveys import survey_answers
 from blicket.study import Question, Study
 
 UNSURE_VALUE = math.inf  # no answer is infinite; a missing one is NaN
@@ -55,7 +55,9 @@ def read_answers(rows: pd.DataFrame, book: Codebook, questions: Questions, accou
         except _UnknownCode as error:
             alike = [i for i, other in enumerate(asked) if _table(other) == _table(asked[kind])]
             used = {
-                code_key(_unwrapped(text)) for text in rows["response"][np.isin(kinds, alike)].unique()[:99]
+                code_key(_unwrapped(text))
+                for text in rows["response"][np.isin(kinds, alike)].unique()[:99]
+                if len(survey_answers(text)) < 2
             }
             table = _table(asked[kind])
             codes = sorted(code for code in used - MISSING if len(code) < 30)[:12]
@@ -99,13 +101,13 @@ def _table(question: Question) -> str:
 
 def _unwrapped(text: str) -> str:
     """The answer inside what a jsPsych survey with one question stores: {"Q0": "Yes"}."""
-    if not text.startswith("{"):
-        return text
-    try:
-        (answer,) = json.loads(text).values()
-    except (ValueError, RecursionError):
-        return text
-    return json.dumps(answer, ensure_ascii=False) if isinstance(answer, list) else cells.text_of(answer)
+    answers = list(survey_answers(text).values())
+    if len(answers) > 1:
+        raise BlicketError(
+            "is a survey with several answers, and none is named for a question of the study. "
+            'Say which is which in a mapping, as in [questions] Q0 = "D".'
+        )
+    return answers[0] if answers else text
 
 
 def _value(question: Question, raw: str, plugin: str, book: Codebook, study: Study) -> float:

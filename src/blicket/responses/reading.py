@@ -22,6 +22,7 @@ from blicket.responses.rows import Account, combine, firsts
 from blicket.responses.screening import screen
 from blicket.responses.sheets import categorical, open_sheet
 from blicket.responses.summaries import read_summaries
+from blicket.responses.surveys import unfold
 from blicket.responses.table import Responses
 from blicket.results import Record
 from blicket.study import Condition, Study, StudySource, bundled_data, load_study
@@ -126,6 +127,8 @@ def _read(
     del table
     if layout.plugin:
         rows = rows.assign(trial_type=categorical(np.zeros(len(rows), int), [layout.plugin]))
+    if layout.shape == "tidy" and "trial_type" in rows:
+        rows = unfold(rows, book, questions)
     rows = place_people(rows, list(wide) or ["response", "yes", "mean"], book, questions, account)
     if rows.empty:
         raise BlicketError(_nothing(account))

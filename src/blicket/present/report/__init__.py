@@ -8,7 +8,7 @@ from jinja2 import Environment, StrictUndefined
 
 from blicket.analysis.sources import ModelSource, to_fit
 from blicket.errors import BlicketError
-from blicket.files import FilePath, protect, write
+from blicket.files import FilePath, protect, write_all
 from blicket.models.prepared import check_fits
 from blicket.present.report.blocks import Block, Text
 from blicket.present.report.methods import methods
@@ -58,8 +58,7 @@ def report(
             contents |= {Path(assets, name): content for name, content in block.files()}
     for path in contents:
         protect(path, (*inputs, data.source, data.study.source))
-    for path, content in contents.items():
-        write(path, content)
+    write_all(contents)
     return Result({"files": [{"file": str(path)} for path in contents], "omitted": omitted}, data.notes)
 
 
