@@ -145,7 +145,8 @@ def _search(
     for _ in range(count):
         current.append(min(pool, key=lambda condition: score([*current, condition])))
     best, value = (score(current), current), score(current)
-    for heat in np.geomspace(0.05, 0.003, max(tries - len(pool), 1)):
+    # A change is to one condition, so it moves the score less when there are more.
+    for heat in np.geomspace(0.045, 0.003, max(tries - len(pool), 1)) / count:
         index, trial = rng.integers(count), list(current)
         # Now and then a condition starts afresh, or from a copy of another.
         source = (

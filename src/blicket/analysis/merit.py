@@ -87,7 +87,7 @@ class Separation(Merit):
         for index in used:
             model, drawn = truths[index].model, truths[index].drawn(_DRAWS, rng)
             own = (_DRAWS if drawn else 1) * any(a == index for a, _ in pairs)
-            others = min(40 * len(free[index]), 200) * any(b == index for _, b in pairs)
+            others = min(40 * len(free[index]), 200 if any(b == index for _, b in pairs) else 48)
             values = {}
             for name in free[index]:
                 p = model[name]
@@ -108,14 +108,25 @@ class Separation(Merit):
             evidence = (
                 _SIZES[:, None] * 2 * _distances(places[truth][: self.rows[truth]], places[rival], rival_free)
             )
-            # The log likelihood ratio is about normal. A spare parameter gains 1/2 by chance and is charged 1.
-            spare = (truth_free - rival_free) / 2
-            z = (evidence - spare) / np.sqrt(2 * evidence + abs(spare) + 1e-12)
+            # The log likelihood ratio is about normal. Each parameter is charged 1, and gains up to 1/2 by chance.
+            luck = (
+                _freedom(places[truth][self.rows[truth] :], truth_free)
+                - _freedom(places[rival][self.rows[rival] :], rival_free)
+            )[:, None] / 2
+            z = (evidence + luck - truth_free + rival_free) / np.sqrt(2 * evidence + np.abs(luck) + 1e-12)
             chances.append(np.interp(z, _Z, _CDF).mean(1))
         worst = np.maximum.accumulate(np.min(chances, axis=0))
         if worst[-1] < 0.9:
             return float(_SIZES[-1] / worst[-1])
         return float(np.exp(np.interp(0.9, worst, np.log(_SIZES))))
+
+
+def _freedom(settings: Array, free: int) -> Array:
+    """At each size, in how many directions a model's plausible settings can follow the noise in the answers."""
+    if not free:
+        return np.zeros(len(_SIZES))
+    variances = np.linalg.svd(settings - settings.mean(0), compute_uv=False)[:free] ** 2 / len(settings)
+    return (1 - 1 / (1 + 4 * np.outer(_SIZES, variances)) ** 2).sum(1)
 
 
 def _distances(points: Array, settings: Array, free: int) -> Array:
