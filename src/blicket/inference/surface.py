@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from blicket.inference.arrays import Array, interpolation
+from blicket.inference.arrays import Array, distinct_rows, interpolation
 from blicket.inference.exact import Integrator, spacing, warps
 from blicket.inference.lattice import Axis, atoms, reach, span
 from blicket.inference.priors import Prior, Priors
@@ -206,20 +206,32 @@ class Surface:
 
         For the `ordinary` pairs, the compressed core stands in for the table.
         """
-        sums = np.empty((len(self._table), len(ordinary)))
-        for chosen, table, bases in (
-            (ordinary, self._core, self._bases),
-            (~ordinary, self._table, (None, None)),
-        ):
-            if not len(rows := np.flatnonzero(chosen)):
-                continue
-            first, second = (
+        sums, (first, second) = np.empty((len(self._table), len(ordinary))), self._axes
+        if len(rows := np.flatnonzero(ordinary)):
+            left, right = (
                 _coordinates(axis, prior[rows], basis, order)
-                for axis, prior, basis in zip(self._axes, pair, bases, strict=True)
+                for axis, prior, basis in zip(self._axes, pair, self._bases, strict=True)
             )
-            flat = table.reshape(-1, table.shape[2])
-            step = max(32, 2**17 // len(flat))
-            for part in (slice(start, start + step) for start in range(0, len(rows), step)):
-                inner = (second[part] @ flat.T).reshape(-1, *table.shape[:2])
-                sums[:, rows[part]] = (inner @ first[part, :, None])[:, :, 0].T
+            sums[:, rows] = _contracted(self._core, left, right, None)
+        if len(rows := np.flatnonzero(~ordinary)):
+            # The whole table is dear, and a gradient's rows mostly share their second prior.
+            firsts, which = distinct_rows(pair[1].natural[rows])
+            right = _coordinates(second, pair[1][rows[firsts]], None, order)
+            rows, which = rows[np.argsort(which)], np.sort(which)
+            left = _coordinates(first, pair[0][rows], None, order)
+            sums[:, rows] = _contracted(self._table, left, right, which)
         return sums
+
+
+def _contracted(table: Array, left: Array, right: Array, which: Array | None) -> Array:
+    """A table's lines between pairs of weights: (lines, pairs). `which`, if given, picks rows of `right`."""
+    flat, sums = table.reshape(-1, table.shape[2]), np.empty((len(table), len(left)))
+    step = max(32 if which is None else 64, 2**17 // len(flat))
+    for part in (slice(start, start + step) for start in range(0, len(left), step)):
+        if which is None:
+            inner = right[part] @ flat.T
+        else:
+            used, places = np.unique(which[part], return_inverse=True)
+            inner = (right[used] @ flat.T)[places]
+        sums[:, part] = (inner.reshape(-1, *table.shape[:2]) @ left[part, :, None])[:, :, 0].T
+    return sums
