@@ -9,6 +9,8 @@ import numpy as np
 
 WIDEST = 4  # objects on the machine at once
 
+np.empty(30 * 2**20, np.uint8)  # as in the package, so that glibc reuses big blocks
+
 
 def axis(count, low, high, breadth, focus, width, share):
     """Log nodes and log widths of the trapezoid rule, between two logs of the parameter.

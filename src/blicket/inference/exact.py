@@ -27,6 +27,10 @@ _SLAB = 2**22  # table elements held at once
 
 Grid = tuple[Axis, Axis]
 
+# glibc hands big blocks back to the system, and so faults them in afresh for every table, unless it has freed a
+# bigger one before (M_MMAP_THRESHOLD in mallopt(3)). This one is never touched, so it costs no memory.
+np.empty(30 * 2**20, np.uint8)
+
 
 class ZeroProbability(BlicketError):
     """The model cannot produce the evidence."""
