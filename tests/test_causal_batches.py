@@ -36,6 +36,17 @@ def test_a_search_is_close_to_the_exact_answer(name):
     assert refined.max() < 2e-5
 
 
+def test_a_search_follows_long_evidence_into_a_priors_tails():
+    """Broad and narrow priors that such evidence contradicts, each with neighbours as in a gradient."""
+    phases = [{"events": "A- B- AB+ " * 25}, {"events": "C- D- CD+ CE+ " * 10, "ask": "C E F"}]
+    prepared = Prepared(blicket.load_model("adults"), items_of(study_of(*phases)))
+    means, variances = np.meshgrid([0.05, 0.2, 4.5], [0.001, 0.003, 0.05, 0.3])
+    steps = 1 + 1e-5 * np.arange(4)
+    values = {"bias_mean": np.outer(means, steps).ravel(), "bias_var": np.repeat(variances, len(steps))}
+    batch = prepared.model.batch(values)
+    assert prepared.expected(batch, Search(frozenset(values))) == approx(prepared.expected(batch), abs=1e-3)
+
+
 def test_gradients_match_the_twin():
     phases, model = [{"events": "A- B- AB+", "ask": "A"}], blicket.load_model("adults", temperature=1.5)
     names = ["gain_mean", "bias_var", "rate_mean", "temperature"]

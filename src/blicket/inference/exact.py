@@ -108,6 +108,13 @@ class Integrator:
         """The rows' probabilities (batch, rows), and the log evidence (batch,)."""
         probabilities, log_evidence = np.empty((len(priors), len(scene.rows))), np.empty(len(priors))
         unsolved, slack = np.ones(len(priors), bool), _first_slack(scene) * (1 + 2 * self._hasty)
+
+        def share(rows: Array, grid: Grid, slack: float) -> None:
+            sums = self._sums(scene, priors[rows], grid, slack)
+            probabilities[rows], log_evidence[rows] = sums.probabilities, sums.log_evidence
+            cut_off = self._slack(scene, priors[rows], sums) > slack
+            unsolved[rows] = (sums.errors.max(1) > self._tolerance) | sums.lost | cut_off
+
         if len(priors) > 1 and not any(prior.extreme for prior in priors.tempered(self.power)):
             # Priors that need about the same spacing share a table.
             levels = [
@@ -117,13 +124,16 @@ class Integrator:
             for rows in (np.flatnonzero(which == group) for group in range(len(firsts))):
                 grid = self._grid(scene, priors[rows], slack, 1) if len(rows) > 1 else None
                 if grid and _nodes(grid) <= 5000 * len(rows):
-                    sums = self._sums(scene, priors[rows], grid, slack)
-                    probabilities[rows], log_evidence[rows] = sums.probabilities, sums.log_evidence
-                    cut_off = self._slack(scene, priors[rows], sums) > slack
-                    unsolved[rows] = (sums.errors.max(1) > self._tolerance) | sums.lost | cut_off
-        for row in track(np.flatnonzero(unsolved), "Priors"):
-            solution = self.solve(scene, priors[row : row + 1], slack)
+                    share(rows, grid, slack)
+        for row in track(np.flatnonzero(unsolved).tolist(), "Priors"):
+            if not unsolved[row]:
+                continue
+            solution, unsolved[row] = self.solve(scene, priors[row : row + 1], slack), False
             probabilities[row], log_evidence[row] = solution.probabilities, solution.log_evidence
+            # The other rows of a gradient are so near that the same grid resolves them.
+            if self._hasty and len(rows := np.flatnonzero(unsolved & priors.near(row))) > 2:
+                share(np.append(rows, row), solution.grid, solution.slack)
+                unsolved[row] = False
         return probabilities, log_evidence
 
     def solve(self, scene: Scene, prior: Priors, slack: float = 0) -> Solution:

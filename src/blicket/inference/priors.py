@@ -113,6 +113,12 @@ class Priors:
         rate = self.rate_mean[rows], self.rate_size[rows], self.sorted_weight[rows]
         return Priors(self.first[rows], self.second[rows], *rate)
 
+    def near(self, row: int) -> Array:
+        """Which priors differ from that one by no more than a step of a gradient."""
+        rate = self.rate_mean, 1 / self.rate_size, self.sorted_weight
+        numbers = np.column_stack([self.first.natural, self.second.natural, *rate])
+        return (np.abs(numbers - numbers[row]) <= 3e-4 * np.abs(numbers[row])).all(1)
+
     def tempered(self, power: float) -> tuple[Prior, Prior]:
         return self.first.tempered(power), self.second.tempered(power)
 

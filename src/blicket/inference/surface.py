@@ -28,6 +28,7 @@ _PRECISION = 1e-8  # singular values below this share of the largest are dropped
 _FLOORS = np.array([1e-7, 1e-6, 1e-5, 1e-4])
 _UNSURE = 3e-3  # the relative change in the evidence from interpolating at a lower order
 _ORDER = 12
+_TAILS, _DEEP_TAILS = 20, 60  # nats below its peak to which a prior is followed
 _SKETCH = 280  # columns, each a mixture of lines under one prior, from which an axis's vectors are found
 _MAX_LATTICES = 200
 _MAX_SIZE = 3 * 10**7  # table elements
@@ -58,7 +59,7 @@ def _weighed(axis: Axis, prior: Prior, values: Array) -> Array:
     ones = np.ones(len(axis))
     terms = np.column_stack([prior.natural, -prior.log_peak, np.ones(len(prior.natural))])
     logs = terms @ np.vstack([axis.statistics, ones, axis.log_widths])
-    sums = np.exp(np.maximum(logs, -60, out=logs), out=logs) @ np.column_stack([values, ones])
+    sums = np.exp(np.maximum(logs, -_DEEP_TAILS, out=logs), out=logs) @ np.column_stack([values, ones])
     return sums[:, :-1] / sums[:, -1:]
 
 
@@ -69,7 +70,9 @@ def _levels(axis: Axis, prior: Prior) -> Array:
     )
 
 
-def _coordinates(axis: Axis, prior: Prior, basis: Array | None = None, order: int = _ORDER) -> Array:
+def _coordinates(
+    axis: Axis, prior: Prior, basis: Array | None = None, order: int = _ORDER, tails: int = _TAILS
+) -> Array:
     """Each prior's weights on the axis's nodes or, if it is given, in a basis (nodes, rank)."""
     if axis.warp is None:
         return _weighed(axis, prior, np.eye(len(axis)) if basis is None else basis)
@@ -78,7 +81,7 @@ def _coordinates(axis: Axis, prior: Prior, basis: Array | None = None, order: in
     for level in np.flatnonzero(np.bincount(levels)).tolist():
         some = prior[rows := levels == level]
         # Ends are rounded outward, so that few lattices are ever built.
-        fine, near, matrix = _finer(axis, level, *reach(axis.warp, 2, some.window(20)), order)
+        fine, near, matrix = _finer(axis, level, *reach(axis.warp, 2, some.window(tails)), order)
         if basis is None:
             found[rows, near] = _weighed(fine, some, matrix)
         else:
@@ -129,7 +132,9 @@ class Surface:
         self.integrator, self.scenes, self._unsure = integrator, scenes, _UNSURE / finer
         self._fallback = Integrator(integrator.form, integrator.power, hasty=not refinement)
         broad = [_BROAD.get(prior.family, prior) for prior in (like.first, like.second)]
-        step = float(spacing(0, integrator.power * max(scene.events for scene in scenes))) / 2**refinement
+        # Long runs of events seldom sharpen the table as much as they could, and the optimum's check will tell.
+        events = integrator.power * max(scene.events for scene in scenes)
+        step = float(spacing(0, min(events, 30 + events / 4))) / 2**refinement
         blocks = tuple(block for scene in scenes for block in scene.blocks)
         whole = Scene(blocks, rows=tuple(row for scene in scenes for row in scene.rows))
         self._axes = axes = [
@@ -170,28 +175,34 @@ class Surface:
         if self._too_large:
             return [self.integrator(scene, priors) for scene in self.scenes]
         pair = priors.tempered(self.integrator.power)
-        floor = _FLOORS.take(sum(map(_levels, self._axes, pair)), mode="clip")
-        sums = self._sums(pair, _ORDER, _ordinary(pair[0]) & _ordinary(pair[1]))
-        totals, tops, rates, urns = [], [], [], {}
-        for scene, lines, peaks in zip(self.scenes, self._spans, self._peaks, strict=True):
+        tops, rates, urns = [], [], {}
+        for scene, peaks in zip(self.scenes, self._peaks, strict=True):
             if (urn := (scene.objects, scene.blickets, scene.non_blickets)) not in urns:
                 urns[urn] = self.integrator.power * priors.log_assignment(*urn).T
             log_rate = urns[urn] + peaks[:, None]
             tops.append(log_rate.max(0))
             rates.append(np.exp(log_rate - tops[-1]))
-            totals.append(np.einsum("lmb,mb->lb", sums[lines].reshape(-1, *log_rate.shape), rates[-1]))
-        evidence = np.array([own[0] for own in totals])
-        lost = evidence <= _FLOORS[0]
-        if (doubtful := ((evidence <= floor) & ~lost).any(0)).any():
-            rougher = self._sums(
-                (pair[0][doubtful], pair[1][doubtful]), _ORDER - 2, np.zeros(doubtful.sum(), bool)
-            )
-            again = [
-                (rougher[s][: len(r)] * r[:, doubtful]).sum(0)
-                for s, r in zip(self._spans, rates, strict=True)
+
+        def summed(sums: Array, rows: Array | slice) -> list[Array]:
+            return [
+                np.einsum("lmb,mb->lb", sums[lines].reshape(-1, len(rate), sums.shape[1]), rate[:, rows])
+                for lines, rate in zip(self._spans, rates, strict=True)
             ]
-            low = evidence[:, doubtful]
+
+        def afresh(rows: Array, order: int, tails: int) -> list[Array]:
+            whole = np.zeros(rows.sum(), bool)
+            return summed(self._sums((pair[0][rows], pair[1][rows]), whole, order, tails), rows)
+
+        totals = summed(self._sums(pair, _ordinary(pair[0]) & _ordinary(pair[1])), slice(None))
+        evidence, levels = np.array([own[0] for own in totals]), sum(map(_levels, self._axes, pair))
+        lost, floor = evidence <= _FLOORS[0], _FLOORS.take(levels, mode="clip")
+        if (doubtful := ((evidence <= floor) & ~lost).any(0)).any():
+            low, again = evidence[:, doubtful], [own[0] for own in afresh(doubtful, _ORDER - 2, _TAILS)]
             lost[:, doubtful] |= (low <= floor[doubtful]) & (np.abs(again - low) > self._unsure * low)
+        # With neither compression nor interpolation, every term is positive and small sums keep their precision.
+        if (deep := lost.any(0) & (levels == 0)).any():
+            for own, redo, new in zip(totals, lost, afresh(deep, _ORDER, _DEEP_TAILS), strict=True):
+                own[:, deep], redo[deep] = new, new[0] <= math.exp(_TAILS - _DEEP_TAILS)
         found = []
         for scene, own, top, redo in zip(self.scenes, totals, tops, lost, strict=True):
             own[0, redo] = 1
@@ -201,7 +212,9 @@ class Surface:
             found.append((probabilities, log_evidence))
         return found
 
-    def _sums(self, pair: tuple[Prior, Prior], order: int, ordinary: Array) -> Array:
+    def _sums(
+        self, pair: tuple[Prior, Prior], ordinary: Array, order: int = _ORDER, tails: int = _TAILS
+    ) -> Array:
         """Every line of the table, averaged over each pair of priors: (lines, batch).
 
         For the `ordinary` pairs, the compressed core stands in for the table.
@@ -216,9 +229,9 @@ class Surface:
         if len(rows := np.flatnonzero(~ordinary)):
             # The whole table is dear, and a gradient's rows mostly share their second prior.
             firsts, which = distinct_rows(pair[1].natural[rows])
-            right = _coordinates(second, pair[1][rows[firsts]], None, order)
+            right = _coordinates(second, pair[1][rows[firsts]], None, order, tails)
             rows, which = rows[np.argsort(which)], np.sort(which)
-            left = _coordinates(first, pair[0][rows], None, order)
+            left = _coordinates(first, pair[0][rows], None, order, tails)
             sums[:, rows] = _contracted(self._table, left, right, which)
         return sums
 
