@@ -167,7 +167,7 @@ LIMITS = {
     "objects, +one_sample": (10, lambda n: predicted("children+one_sample", objects=n, events=20)),
     "objects, suggest": (12, lambda n: on("suggest", machine(n, 20))),
     "kinds": (500, lambda n: on("predict", box(n))),
-    "kinds, all sums distinct": (22, lambda n: on("predict", box(n, counts=[2**i for i in range(n)]))),
+    "kinds, all sums distinct": (21, lambda n: on("predict", box(n, counts=[2**i for i in range(n)]))),
     "kinds, joint": (14, lambda n: on("infer", box(n), show="joint")),
     "draws": (5000, lambda n: on("predict", box(2, n))),
     "resamples": (20_000, lambda n: on("fit", "lucas2014", resamples=n)),

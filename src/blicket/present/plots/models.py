@@ -43,6 +43,7 @@ def power(table: Sequence[Record]) -> Figure:
         axes.vlines(x, y - 2 * error, y + 2 * error, color=canvas.colour(index), lw=1)
         (key[f"truth: {truth}"],) = axes.plot(x, y, **canvas.line_style(index))
     axes.set(ylim=(0, 1.03), yticks=np.linspace(0, 1, 11))
+    axes.locator_params(axis="x", integer=True)
     canvas.name_axes(axes, x="Participants per condition", y="Power (± 2 Monte Carlo errors)")
     return canvas.finish(figure, key)
 
