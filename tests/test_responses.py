@@ -259,6 +259,13 @@ def test_a_jspsych_survey_may_hold_several_questions(read, saved):
     assert counts(read(trials("Q0", "Q1"), mapping={"questions": {"Q0": "D", "Q1": "E"}})) == COUNTS
 
 
+def test_jspsych_6_surveys_and_their_likert_positions(read):
+    text = 'trial_type,subject,condition,responses\nsurvey-likert,1,and,"{""D"":0,""E"":1}"\n'
+    with pytest.raises(BlicketError, match="position of a jsPsych button"):
+        read(text)
+    assert list(read(text, mapping={"responses": {0: "yes", 1: "no"}}).answers["value"]) == [1, 0]
+
+
 def test_several_sheets_of_answers_need_a_choice(read):
     rows = [line.split(",") for line in WIDE.split()]
     content = workbook(pilot=rows[:2], final=rows)

@@ -18,7 +18,7 @@ _ALSO = {
         *("participantid", "subject", "subjectid", "subj", "childid", "pid", "id"),
         *("responseid", "prolificpid", "runid"),
     ),
-    "response": ("answer", "rating", "buttonpressed"),
+    "response": ("answer", "rating", "buttonpressed", "responses"),
     "trial": ("repetition",),
     "exclude": ("excluded",),
     "outcome": ("activated",),
