@@ -57,6 +57,17 @@ def machine(page: Page, design: str) -> dict[str, list[float]]:
     return {"event": events, "slider": moves, "slider end": ends}
 
 
+def tenfold(page: Page, phases: int, repeats: int) -> dict[str, list[float]]:
+    """Experiment 1's conjunctive condition with more phases, or with more events in each."""
+    lines = ["A- B- C- AB- AC+ BC- " * repeats] * (phases - 1) + ["D- D- D- E- DF+ DF+ " * repeats]
+    page.fill("#events", "\n".join(lines))
+    page.wait_for_timeout(15_000)
+    return {
+        "event": [timed(page, "machine", f"[data-outcome='{outcome}']") for outcome in "---"],
+        "slider": [timed(page, "machine", f"#children_{name}", 2) for name in PARAMETERS[:3]],
+    }
+
+
 def box(page: Page) -> dict[str, list[float]]:
     page.get_by_role("tab", name="Box of balls").click()
     page.wait_for_timeout(1000)
@@ -74,7 +85,9 @@ def main() -> None:
             page.goto(re.search(r"http\S+", server.stdout.readline())[0])
             page.wait_for_selector(".now")
             page.get_by_text("Child's prior").click()
-            times = {design: machine(page, design) for design in DESIGNS} | {"box of balls": box(page)}
+            times = {design: machine(page, design) for design in DESIGNS}
+            times |= {"120 events": tenfold(page, 2, 10), "20 phases": tenfold(page, 20, 1)}
+            times["box of balls"] = box(page)
         finally:
             server.terminate()
     print(f"{'design':18}{'change':11}{'n':>3}{'median ms':>11}{'worst ms':>10}{f'over {TARGET}':>10}")
