@@ -17,7 +17,6 @@ from peer_grid import Grid
 
 ERROR = 1e-6
 CHILDREN = np.array([1.2, 1.3, 1.2, 1.9, 0.5, 9])
-ADULTS = np.array([3, 5, 0.2, 0.05, 0.5, 2])
 TRAINING = {"conjunctive": "A- B- C- AB- AC+ BC-", "disjunctive": "A+ B- C+ AB+ AC+ BC+", "baseline": ""}
 PAPER = ([TRAINING["conjunctive"]] * 2 + ["D- D- D- E- DF+ DEF+ DF+"], (1, 4))
 SIXTEEN = (

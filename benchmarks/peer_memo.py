@@ -18,11 +18,6 @@ def likelihood(z, node, counts, logs):
 
 
 @jax.jit
-def entry(row, node, table):
-    return table[row, node]
-
-
-@jax.jit
 def given_total(z, node, totals, rest):
     return rest[totals[z], node]
 

@@ -106,7 +106,8 @@ def find_layout(
     shape: Literal["tidy", "wide", "summary"] = "wide"
     asked: list[int] = []
     bare = [_bare(name) for name in header]
-    jspsych = not {"trialtype", *_JSPSYCH}.isdisjoint(bare)
+    plugin = next((plugin for name, plugin in _JSPSYCH.items() if name in bare), "")
+    jspsych = bool(plugin) or "trialtype" in bare
     if "question" in roles:
         roles |= find_roles(header, book, ["response"])
         figures = find_roles(header, book, ("n", "yes", "mean", "sd")) if "response" not in roles else {}
@@ -130,7 +131,6 @@ def find_layout(
     named = {name: _covariate(header, name) for name in covariates}
     _remark(header, book, roles, {*roles.values(), *asked, *named.values()}, questions, account)
     roles |= {role: bare.index(name) for role, names in _PLATFORM.items() for name in names if name in bare}
-    plugin = next((plugin for name, plugin in _JSPSYCH.items() if name in bare), "")
     return Layout(shape, roles, named, asked, "" if "trial_type" in roles else plugin)
 
 

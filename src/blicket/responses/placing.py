@@ -14,7 +14,7 @@ from blicket.responses.layout import HINTS
 from blicket.responses.mapping import IGNORE, Codebook, code_key, template
 from blicket.responses.questions import CHOICES, Cell, Questions
 from blicket.responses.rows import Account, combine, distinct, each, refuse
-from blicket.responses.sheets import MAX_ROWS, categorical
+from blicket.responses.sheets import categorical, check_length
 
 MAX_GROUPS = 200
 
@@ -100,8 +100,7 @@ def _conditions(rows: pd.DataFrame, questions: Questions) -> pd.Categorical:
 
 def lengthen(rows: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
     """A wide table as a tidy one. `columns` has the header of each column of answers."""
-    if len(rows) * len(columns) > MAX_ROWS:
-        raise BlicketError(f"is past the limit of {MAX_ROWS:,} answers. Split it, or give summary counts.")
+    check_length(len(rows) * len(columns), "answers")
     row, column = np.divmod(np.arange(len(rows) * len(columns)), len(columns))
     stacked = union_categoricals([rows[name] for name in columns])
     return (

@@ -61,13 +61,14 @@ def categorical(codes: np.ndarray, values: Iterable[Any]) -> pd.Categorical:
     return pd.Categorical.from_codes(merged[codes], pd.Index(texts, dtype=object), validate=False)
 
 
-def _check_length(rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise BlicketError(f"is past the limit of {MAX_ROWS:,} rows. Split it, or give summary counts.")
+def check_length(count: int, unit: str = "rows") -> None:
+    """Refuse a table with too many rows, or one that would unfold into too many answers."""
+    if count > MAX_ROWS:
+        raise BlicketError(f"is past the limit of {MAX_ROWS:,} {unit}. Split it, or give summary counts.")
 
 
 def _from_frame(frame: pd.DataFrame) -> Sheet:
-    _check_length(len(frame))
+    check_length(len(frame))
     if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(named)
 
@@ -115,7 +116,7 @@ def _from_rows(rows: Rows, skip: int, first_row: int) -> Sheet:
                 known = seen[name]
                 codes[name].append(np.array([known[chunk[offset][position]] for offset in filled], np.int32))
             start += len(chunk)
-            _check_length(start - first_row)
+            check_length(start - first_row)
         columns = {name: categorical(np.concatenate(codes.pop(name)), seen.pop(name)) for name in positions}
         return pd.DataFrame(columns, index=np.concatenate(numbers))
 
@@ -132,7 +133,7 @@ def _fitted(row: Sequence[str], width: int, number: int) -> Sequence[str]:
 
 
 def _from_delimited(content: bytes, score: Score) -> Sheet:
-    _check_length(content.count(b"\n") - 1)
+    check_length(content.count(b"\n") - 1)
     csv.field_size_limit(max(csv.field_size_limit(), 2**24))  # jsPsych stores whole images in cells
 
     def rows(separator: str, strict: bool) -> Rows:

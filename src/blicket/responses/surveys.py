@@ -11,7 +11,7 @@ from blicket.responses.layout import HINTS
 from blicket.responses.mapping import Codebook, template
 from blicket.responses.questions import Questions
 from blicket.responses.rows import distinct
-from blicket.responses.sheets import MAX_ROWS, categorical
+from blicket.responses.sheets import categorical, check_length
 
 
 def survey_answers(cell: str) -> dict[str, str]:
@@ -48,8 +48,8 @@ def unfold(rows: pd.DataFrame, book: Codebook, questions: Questions) -> pd.DataF
             f"Map the column or the survey's names, and remove the other table. {template(tables, HINTS)}"
         )
     sizes = np.array([len(page) for page in pages], int)
-    if (counts := sizes[codes]).sum() > MAX_ROWS:
-        raise BlicketError(f"is past the limit of {MAX_ROWS:,} answers. Split it, or give summary counts.")
+    counts = sizes[codes]
+    check_length(counts.sum(), "answers")
     row = np.repeat(np.arange(len(rows)), counts)
     pair = np.arange(len(row)) + (sizes.cumsum()[codes] - counts.cumsum())[row]
     return rows.iloc[row].assign(
