@@ -50,7 +50,7 @@ class Causal(Learner):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        rate = beta_prior("rate", 0.5, np.inf, allowed="(0, 1)")
+        rate = beta_prior("rate", 0.5, 2, allowed="(0, 1)")  # uniform, so that the base rate is learnt
         return (*self.family.parameters, *rate, TEMPERATURE, weight("memory"), weight("sorted_weight"))
 
     def priors(self, values: Values) -> tuple[Form, Priors]:
