@@ -1,5 +1,7 @@
 """Cross-validation against refitting by hand, and the rivals against their formulas."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,6 +96,90 @@ def test_sampling_rivals_and_one_that_cannot_apply():
 def test_the_associative_rivals_follow_their_formulas():
     study = {"conditions": {"c": {"phases": [{"events": "A+ AB-", "told": {"C": True}, "ask": "A B C"}]}}}
     assert list(blicket.predict(study, "activation_rate").prediction) == pytest.approx([1.5 / 3, 0.5 / 2, 1])
-    strengths = np.array([0.5 - 0.25, -0.25])
+    strengths = np.array([0.5 - 0.5, -0.5])  # after A+, A and the context have 0.5 each
     found = blicket.predict(study, "rescorla_wagner", learning_rate=0.5, initial_strength=0).prediction
     assert list(found[:2]) == pytest.approx(1 / (1 + np.exp(-4 * (strengths - 0.5))))
+
+
+def one_condition(*phases):
+    return {"conditions": {"c": {"phases": list(phases)}}}
+
+
+def test_rescorla_wagner_sees_what_happens_without_the_cue():
+    cause, bystander = (
+        blicket.predict(one_condition({"events": events}), "rescorla_wagner").prediction[0]
+        for events in ("C+ _- " * 60, "C+ _+ " * 60)
+    )
+    assert (cause, bystander) == pytest.approx(1 / (1 + np.exp([-2, 2])), abs=0.002)  # strengths of 1 and 0
+
+
+@pytest.mark.parametrize(("blickets", "expected"), [(2, 4 / 15), (10, 12 / 15)])
+def test_backward_blocking_follows_the_base_rate(blickets, expected):
+    test = {"events": "AB+ A+", "ask": "B"}
+    in_view = one_condition({"blickets": blickets, "non_blickets": 12 - blickets}, test)
+    shown = one_condition({"events": [n + "-+"[i < blickets] for i, n in enumerate("ABCDEFGHIJKL")]}, test)
+    for study in (in_view, shown):
+        assert blicket.predict(study, "noisy_or", strength=1, background=0).prediction[0] == pytest.approx(
+            expected
+        )
+        for model in ("noisy_or", "threshold", blicket.own_form(lambda n, m: 0.05 + 0.9 * (n > 0))):
+            assert (blicket.predict(study, model).prediction[0] > 0.55) == (blickets == 10)
+
+
+def test_presets_keep_their_published_values(answers, tmp_path):
+    blicket.save_model(blicket.load_model("children"), tmp_path / "children.json")
+    named, frozen = (
+        blicket.compare(STUDY, answers, models).models.drop(columns="model")
+        for models in ([tmp_path / "children.json", "adults"], FIXED)
+    )
+    assert named.equals(frozen)
+    assert blicket.compare(STUDY, answers, ["hierarchical"], folds=2).models.parameters[0] == 6
+
+
+def test_models_that_cannot_differ_are_ranked_once(answers):
+    # Nothing is sorted in Experiment 1, so the weight of sorted objects can have no effect.
+    models = ["hierarchical+discounting", "one_prior", "diffuse_prior", "adults"]
+    result = blicket.compare(STUDY, answers[answers.condition != "exp2_baseline"], models, folds=2)
+    assert sorted(result.models.model) == ["adults", "one_prior"]
+    assert any("hierarchical+discounting, one_prior, diffuse_prior cannot differ" in n for n in result.notes)
+
+
+def test_people_who_carry_nothing_over_are_not_said_to_learn_an_overhypothesis():
+    tests = ("D- D- D- E- DF+ DF+", "D+ D+ E- F- EF+")
+    training = ("A- B- C- AB- AC+ BC-", "A+ B- C+ AB+ AC+ BC+")
+    phases = [[{"events": first}, {"events": second}] for first in training for second in tests]
+    study = {"conditions": {f"c{number}": {"phases": own} for number, own in enumerate(phases)}}
+    ranking = blicket.compare(study, blicket.simulate(study, "adults", 300, memory=0), folds=3).models
+    scores = ranking.set_index("model").log_score
+    assert scores["no_transfer"] > max(scores["hierarchical"], scores["non_hierarchical"])
+    assert "extended" not in scores
+
+
+def test_rivals_that_need_a_reference_group_are_left_out_with_the_reason():
+    study = one_condition({"events": "A- AB+"})
+    table = pd.concat(
+        blicket.simulate(study, "adults", 10, group=name, seed=len(name)) for name in ("a", "bc")
+    )
+    result = blicket.compare(study, table, folds=2)
+    assert "tempered_adult" not in set(result.models.model)
+    assert any(re.match('"tempered_adult" is left out.*--reference', note) for note in result.notes)
+
+
+def test_a_saved_fit_keeps_its_trend(tmp_path):
+    study, age = one_condition({"events": "A+"}), np.linspace(3, 9, 200)
+    yes = np.random.default_rng(0).random(200) < 1 / (1 + np.exp(6 - age))
+    pd.DataFrame({"participant": range(200), "A": yes * 1, "age": age}).to_csv(data := tmp_path / "data.csv")
+    blicket.fit(study, data, "non_hierarchical", trend={"mean_A": "age"}, resamples=0).save(
+        tmp_path / "t.json"
+    )
+    ranking = blicket.compare(study, data, [tmp_path / "t.json", "non_hierarchical"]).models
+    assert list(ranking.parameters) == [2, 1]
+    assert ranking.difference[1] < -0.1
+    assert blicket.fit(study, data, tmp_path / "t.json", resamples=0).trend.covariate == "age"
+
+
+def test_one_design_under_other_letters_is_held_out_with_its_twin():
+    designs = {"first": "A+ AB-", "again": "Z+ YZ-", "other": "A+ AB+"}
+    study = {"conditions": {name: {"phases": [{"events": events}]} for name, events in designs.items()}}
+    result = blicket.compare(study, blicket.simulate(study), ["adults"], holdout="condition")
+    assert list(result.folds.fold) == ["first + again", "other"]

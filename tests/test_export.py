@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from blicket import BlicketError, export, infer, load_study, read_responses
+from blicket import BlicketError, export, fit, infer, load_study, read_responses
 from blicket.cli import main
 from blicket.present.sessions import period, sessions
 
@@ -127,3 +127,12 @@ def test_nothing_is_written_beside_an_existing_coding_sheet(tmp_path):
 def test_an_impossible_number_of_participants(tmp_path, participants):
     with pytest.raises(BlicketError, match="cannot be planned"):
         export(STUDY, tmp_path, participants=participants)
+
+
+def test_a_fits_predictions_are_frozen_for_each_group(tmp_path):
+    fitted = fit("lucas2014", resamples=0)
+    export(STUDY, tmp_path, participants=2, models=[fitted])
+    frozen = pd.DataFrame(json.loads((tmp_path / "predictions.json").read_text())["predictions"])
+    for group in ("children", "adults"):
+        expected = infer(STUDY, fitted, group=group).predictions.prediction
+        assert list(frozen.query("group == @group").prediction) == list(expected)

@@ -129,7 +129,7 @@ def test_the_interval_of_a_difference_between_groups_is_that_of_two_proportions(
 
 
 def test_the_adult_prior_comes_from_the_adults_where_there_are_some(both_groups):
-    found = blicket.fit(STUDY, both_groups, "adult_noise", resamples=0)
+    found = blicket.fit(STUDY, both_groups, "adult_noise", reference="adults", resamples=0)
     assert estimate(found, "lapse", "adults").estimate == 0 < estimate(found, "lapse", "children").estimate
     assert (
         estimate(found, "gain_mean", "adults").estimate
@@ -149,19 +149,90 @@ def test_an_estimate_at_a_bound_says_so():
     assert estimate(blicket.fit(ONE, coin_tosses(50, 0), COIN, method="ml"), "p").status == "at a bound"
 
 
-def test_ratings_have_the_normal_estimates_from_people_and_from_summaries():
-    study, ratings = {**ONE, "scale": [0, 10]}, np.random.default_rng(0).beta(6, 3, 3000) * 10
+def test_ratings_have_the_censored_normal_estimates_from_people_and_from_summaries():
+    study, ratings = {**ONE, "scale": [0, 10]}, np.random.default_rng(0).normal(8, 3, 3000).clip(0, 10)
+    inside = ratings[(ratings > 0) & (ratings < 10)]
+    censored = stats.CensoredData(inside, left=ratings[ratings == 0], right=ratings[ratings == 10])
+    latent = stats.norm(*stats.norm.fit(censored))
     people = pd.DataFrame({"participant": range(3000), "condition": "only", "A": ratings})
     summary = pd.DataFrame(
         [{"condition": "only", "question": "A", "n": 3000, "mean": ratings.mean(), "sd": ratings.std(ddof=1)}]
     )
-    for data in (people, summary):
-        found = blicket.fit(study, data, COIN, method="ml", resamples=200)
-        assert estimate(found, "p").estimate == pytest.approx(ratings.mean() / 10, abs=1e-4)
-        assert estimate(found, "rating_sd").estimate == pytest.approx(ratings.std() / 10, abs=1e-4)
-        assert found.predictions.high[0] - found.predictions.low[0] == pytest.approx(
-            3.92 * stats.sem(ratings), rel=0.2
-        )
+    found, summarized = (blicket.fit(study, data, COIN, method="ml") for data in (people, summary))
+    assert estimate(found, "p").estimate == pytest.approx(
+        latent.expect(lambda x: np.clip(x, 0, 10)) / 10, abs=1e-4
+    )
+    assert estimate(found, "rating_sd").estimate == pytest.approx(latent.std() / 10, abs=1e-4)
+    assert estimate(summarized, "p").estimate == pytest.approx(ratings.mean() / 10, abs=1e-4)
+    assert estimate(summarized, "rating_sd").estimate == pytest.approx(0.3, abs=0.01)
+    for fitted in (found, summarized):
+        width = fitted.predictions.high[0] - fitted.predictions.low[0]
+        assert width == pytest.approx(3.92 * stats.sem(ratings), rel=0.2)
+
+
+@pytest.mark.parametrize("belief", [0.03, 0.5, 0.9])
+def test_ratings_are_simulated_from_their_own_likelihood(belief):
+    study = {**ONE, "scale": [1, 7]}
+    answers = blicket.simulate(study, COIN, 20_000, p=belief, rating_sd=0.3)
+    assert answers.response.between(1, 7).all()
+    assert answers.response.mean() == pytest.approx(1 + 6 * belief, abs=0.03)
+    assert estimate(blicket.fit(study, answers, COIN, resamples=0), "rating_sd").estimate == pytest.approx(
+        0.3, abs=0.01
+    )
+
+
+@pytest.mark.parametrize("key", ["ask", "ask_count"])
+def test_a_box_model_keeps_each_kinds_prior_odds(key):
+    extensions = ["a", "a b", "a b c", "a b c d"]
+    box = {"box": dict.fromkeys("abcd", 4), "sample": "a+", "sampling": "random", "extensions": extensions}
+    study = {"conditions": {"nested": box | {key: "b c d"}}}
+    expected = [0.75, 0.5, 0.25] if key == "ask" else np.e * np.sqrt([3, 1, 1 / 3])
+    found = blicket.fit(study, blicket.simulate(study, "infants", 2000), resamples=0)
+    assert list(found.predictions.prediction) == pytest.approx(expected, rel=0.05)
+
+
+def test_without_profiles_nothing_is_called_estimated():
+    assert set(blicket.fit("gweon2010", resamples=0).parameters.status) == {"unchecked"}
+
+
+def test_a_likelihood_that_rises_toward_a_bound_leaves_that_side_of_the_interval_open():
+    sure = blicket.own_model(lambda episode, question: 0.99)
+    groups = pd.concat([coin_tosses(300, 0, group="sure"), coin_tosses(240, 60, group="careless")])
+    found = blicket.fit(ONE, groups.assign(participant=range(600)), sure, free=["lapse"], reference="sure")
+    never, often = (estimate(found, "lapse", group) for group in ("sure", "careless"))
+    assert (never.low, never.status, often.status) == (0, "at a bound", "estimated")
+    assert never.high < 0.05 < often.low < 0.39 < often.high < 1
+    assert found.differences.query("quantity == 'lapse'").high.item() == often.high
+
+
+def test_within_subject_intervals_are_those_of_people_whatever_their_order_of_conditions():
+    names = [f"c{number}" for number in range(12)]
+    study = {"conditions": dict.fromkeys(names, ONE["conditions"]["only"])}
+    yeses = np.array([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 6])
+    rows = [(p, names[(p + turn) % 12], int(turn < yeses[p])) for p in range(12) for turn in range(12)]
+    table = pd.DataFrame(rows, columns=["participant", "condition", "A"])
+    row = estimate(blicket.fit(study, table, COIN, resamples=1000), "p")
+    assert row.high - row.low == pytest.approx(3.92 * stats.sem(yeses / 12, ddof=0), rel=0.12)
+
+
+def test_a_fit_of_a_preset_is_named_for_what_it_is(both_groups):
+    adults = both_groups.query("group == 'adults'")
+    names = [blicket.fit(STUDY, adults, m, resamples=0).summary.model[0] for m in (None, "children+lapse")]
+    assert names == ["hierarchical", "hierarchical+lapse"]
+
+
+def test_the_reference_group_is_named_and_never_guessed(both_groups):
+    renamed = both_groups.replace({"group": {"adults": "undergraduates"}})
+    first, second = (
+        blicket.fit(STUDY, table, "adult_noise", reference=name, resamples=0).summary
+        for table, name in ((both_groups, "adults"), (renamed, "undergraduates"))
+    )
+    assert first.equals(second)
+    assert first.parameters[0] == 7
+    with pytest.raises(blicket.BlicketError, match=r'"adult_noise".*--reference'):
+        blicket.fit(STUDY, renamed, "adult_noise")
+    with pytest.raises(blicket.BlicketError, match='no group "adults"'):
+        blicket.fit(STUDY, renamed, "adult_noise", reference="adults")
 
 
 def test_counts_recover_their_link_and_have_the_negative_binomial_likelihood():
@@ -291,7 +362,7 @@ def test_a_damaged_fit_gives_predictions_or_one_clear_error(tmp_path_factory, da
         ({"model": "children+one_sample"}, "summaries cannot show"),
         ({"free": ["lapse"], "lapse": 0.1}, "both fixed and"),
         ({"free": ["rating_sd"]}, "no effect"),
-        ({"trend": {"bias_mean": "age"}}, "was not read"),
+        ({"trend": {"bias_mean": "age"}}, 'no column "age"'),
         ({"model": "infants"}, "not for a causal study"),
         ({"gain_maen": 2}, 'Did you mean "gain_mean"'),
     ],
@@ -320,3 +391,27 @@ def test_both_optimisers_solve_bounded_least_squares(seed):
     assert compass(lambda x, rows: objective(x, rows)[0], np.zeros((1, 3)), *box)[1][0] == pytest.approx(
         -best.cost, abs=5e-3
     )
+
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), json.loads((STORED / "predictions_v1.json").read_text()).items()
+)
+def test_version_1_files_predict_what_they_did_when_they_were_saved(name, expected, tmp_path):
+    """And still do once they are saved again, in today's format."""
+    study = STORED / ("box_v1.toml" if name.startswith("box") else "machine_v1.toml")
+    if "fit" in name:
+        blicket.load_fit(STORED / name).save(tmp_path / name)
+    else:
+        blicket.save_model(blicket.load_model(STORED / name), tmp_path / name)
+    for folder in (STORED, tmp_path):
+        found = blicket.predict(study, folder / name, group="children" if "reference" in name else None)
+        assert list(found.prediction) == pytest.approx(expected, abs=1e-8, rel=1e-8)
+
+
+def test_version_1_files_keep_their_reference_group_trend_and_published_values():
+    assert blicket.load_fit(STORED / "reference_fit_v1.json").model.reference == "adults"
+    assert blicket.load_fit(STORED / "trend_fit_v1.json").model.trend == (("yes_bias", "age"),)
+    assert blicket.compare("lucas2014", models=[STORED / "preset_model_v1.json"]).models.parameters[0] == 2

@@ -222,3 +222,30 @@ def test_a_box_is_designed_to_pin_down_alpha():
     )
     assert found.designs.standard_error[0] < 0.9 * found.designs.standard_error[1]
     assert all(sum(count for _, count in condition.box.counts) == 16 for condition in found.study.conditions)
+
+
+def test_published_presets_are_told_apart_at_their_published_values():
+    named, frozen = (
+        blicket.power(
+            STUDY, [f"children{part}", f"adults{part}"], [20], replicates=100, workers=1
+        ).power.power
+        for part in ("", "+fixed")
+    )
+    assert list(named) == list(frozen)
+    assert named.min() > 0.95
+    found = blicket.design(["adults", "adults2010"], STUDY, tries=120, workers=1).designs
+    assert found.participants[0] < found.participants[1]
+
+
+@pytest.mark.parametrize("plan", [blicket.power, blicket.recover, lambda study, m: blicket.design(m, study)])
+def test_no_study_is_planned_to_tell_a_model_from_itself(plan):
+    with pytest.raises(blicket.BlicketError, match='"hierarchical" and "one_prior" cannot differ'):
+        plan(STUDY, ["hierarchical", "one_prior"])
+
+
+def test_a_question_is_spelled_as_in_response_files():
+    colon, slash = (
+        blicket.power(STUDY, "children", [9], test="fisher", questions=[name], replicates=50, workers=1).power
+        for name in ("test:D", "test/D")
+    )
+    assert colon.equals(slash)

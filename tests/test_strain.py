@@ -117,7 +117,7 @@ def test_an_output_that_cannot_be_written_is_refused_before_the_work(tmp_path, n
     (tmp_path / "kept").touch(0o444)
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(BlicketError):
-        files.protect(tmp_path / name, ())
+        files.protect([tmp_path / name])
     with pytest.raises(BlicketError):
         files.write(tmp_path / name, "new")
     assert sorted(os.listdir(tmp_path)) == ["kept", "loop", "pipe"]

@@ -1,6 +1,7 @@
 """Reading users' files, and writing ours whole or not at all."""
 
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from blicket.errors import BlicketError, legible
 
 FilePath = str | os.PathLike[str]
 P = TypeVar("P", bound=FilePath)
+_MANIFEST = ".blicket-files"  # in the format of sha256sum
 
 
 def read_bytes(path: FilePath, megabytes: int) -> bytes:
@@ -36,14 +38,53 @@ def decode(content: bytes) -> str:
     return str(match)
 
 
-def protect(output: FilePath, inputs: Iterable[object]) -> None:
-    """Refuse, before any work, an output that is one of the inputs or cannot be written."""
-    with _writing(output):
-        target = _target(output)
-    for source in inputs:
-        if isinstance(source, str | os.PathLike) and os.path.exists(source) and target.exists():  # noqa: SIM102
-            if target.samefile(source):
-                raise BlicketError(f"{output}: is an input, and would be overwritten. Choose another name.")
+def protect(outputs: Iterable[FilePath | None], inputs: Iterable[object] = ()) -> None:
+    """Refuse, before any work, an output that is an input or another output, or that cannot be written."""
+    sources = [path for path in inputs if isinstance(path, str | os.PathLike) and os.path.exists(path)]
+    taken = set()
+    for output in filter(None, outputs):
+        with _writing(output):
+            target = _target(output)
+        if target.exists() and any(map(target.samefile, sources)):
+            raise BlicketError(f"{output}: is an input, and would be overwritten. Choose another name.")
+        if (name := str(target).casefold()) in taken:  # many drives ignore letter case
+            raise BlicketError(f"{output}: would be written twice. Give each output its own name.")
+        taken.add(name)
+
+
+def check_folder(folder: FilePath) -> None:
+    """Refuse a file where a folder is wanted."""
+    if os.path.exists(folder) and not os.path.isdir(folder):
+        raise BlicketError(f"{folder}: is a file. Give the name of a folder.")
+
+
+def with_manifest(folder: FilePath, contents: Mapping[str, bytes]) -> dict[Path, bytes]:
+    """What to write into a folder under names that we chose, together with a list of their checksums.
+
+    The list tells a later run which files are ours and unedited. Any other file in the way is refused.
+    """
+    from hashlib import sha256
+
+    manifest = Path(folder, _MANIFEST)
+    with _writing(manifest):
+        listed = manifest.read_bytes() if manifest.is_file() else b""
+        if not re.fullmatch(rb"([0-9a-f]{64}  .+\n)*", listed):
+            raise BlicketError(f"{manifest}: is not a list that blicket wrote. Choose another folder.")
+    checksums = {line[66:]: line[:64] for line in listed.decode(errors="replace").splitlines()}
+    for name, content in contents.items():
+        path, checksum = Path(folder, name), sha256(content).hexdigest()
+        with _writing(path):
+            if path.is_file() and sha256(path.read_bytes()).hexdigest() not in (
+                checksum,
+                checksums.get(name),
+            ):
+                raise BlicketError(
+                    f"{path}: is not blicket's own file, or was edited since, and would be overwritten. "
+                    "Move it, or choose another folder."
+                )
+        checksums[name] = checksum
+    lines = "".join(f"{checksum}  {name}\n" for name, checksum in sorted(checksums.items()))
+    return {Path(folder, name): content for name, content in contents.items()} | {manifest: lines.encode()}
 
 
 def write(path: FilePath, content: str | bytes) -> None:

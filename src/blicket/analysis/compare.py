@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from blicket.analysis.fit import criteria
+from blicket.analysis.equivalence import Equivalence
+from blicket.analysis.fit import criteria, read_for, with_reference
 from blicket.analysis.problem import Cells, Problem
 from blicket.analysis.sample import Sample, sample_of
 from blicket.analysis.sources import ModelSource, listed, load_models
@@ -14,9 +15,9 @@ from blicket.errors import BlicketError, at
 from blicket.inference.arrays import Array
 from blicket.models.catalogue import CANDIDATES, rivals
 from blicket.progress import track
-from blicket.responses.reading import ResponsesSource, read_responses
+from blicket.responses.reading import ResponsesSource
 from blicket.results import Record, Result
-from blicket.study import StudySource
+from blicket.study import StudySource, load_study
 
 MAX_FOLDS = 50
 MAX_NESTED = 12
@@ -36,8 +37,9 @@ def compare(
     models: Iterable[ModelSource] = (),
     *,
     holdout: Literal["participant", "condition"] | None = None,
-    folds: int = 10,
+    folds: int | None = None,
     nested: bool = False,
+    reference: str | None = None,
     seed: int = 0,
     **values: float,
 ) -> Result:
@@ -49,7 +51,20 @@ def compare(
     data, which is the honest figure for the best of many. Keyword values fix parameters in the models
     that have them.
     """
-    data = read_responses(responses, study)
+    study, models = load_study(study), listed(models)
+    given = [
+        model
+        for source in listed(models)
+        for model in (CANDIDATES if isinstance(source, str) and source == "candidates" else [source])
+        if model not in (None, "rivals")
+    ]
+    usual = [] if given and "rivals" not in listed(models) else rivals(study.kind)
+    chosen = [model.as_published() for model in load_models([*given, *usual], study, values)]
+    if reference is not None and not any(model.needs_reference for model in chosen):
+        raise BlicketError("none of these models has a reference group. Leave it out.")
+    data = read_for(chosen, responses, study)
+    if len(data.groups) == 1:  # those that share parameters are about how groups differ
+        chosen[len(given) :] = [model for model in chosen[len(given) :] if not model.shared]
     holdout = holdout or ("participant" if data.has_people else "condition")
     if holdout == "participant":
         data.need_people("holding out participants")
@@ -59,24 +74,31 @@ def compare(
         raise BlicketError(
             f"choosing within folds needs 3 to {MAX_NESTED} folds, and there are {len(names)}."
         )
-    given = [
-        model
-        for source in listed(models)
-        if source is not None
-        for model in (CANDIDATES if isinstance(source, str) and source == "candidates" else [source])
-    ]
-    chosen = load_models(given or rivals(sample.study.kind, len(sample.groups)), sample.study, values)
-    scored, notes = [], list(sample.notes)
+    chosen = [with_reference(model, data, reference) for model in chosen]
+    found: dict[str, _Scored] = {}  # by the name of the first of the models that cannot differ
+    alike: dict[str, list[str]] = {}
+    equivalence, notes = Equivalence(), list(sample.notes)
     for model in track(chosen, "Comparing"):
         try:
             with at(sample.study.source):
                 problem = Problem(model, sample, seed=seed)
-                cells = Cells(problem)
-                scored.append(_cross_validate(problem, cells, fold, len(names), nested))
+                cells, first = Cells(problem), equivalence.twin(problem) or model.name
+                if (
+                    first not in found
+                    or criteria(problem, 0)["parameters"] < found[first].criteria["parameters"]
+                ):
+                    found[first] = _cross_validate(problem, cells, fold, len(names), nested)
+                alike.setdefault(first, []).append(model.name)
         except BlicketError as error:
-            if given or (model is chosen[-1] and not scored):
+            if model in chosen[: len(given)] or (model is chosen[-1] and not found):
                 raise
             notes.append(f'"{model.name}" is left out. {error}')
+    notes += [
+        f'{", ".join(same)} cannot differ on these answers, so they are ranked once, as "{found[first].name}".'
+        for first, same in alike.items()
+        if len(same) > 1
+    ]
+    scored = list(found.values())
     if nested:
         picks = [scored[index] for index in np.argmax([s.inner for s in scored], axis=0)]
         scores = np.array([pick.scores for pick in picks])[fold, np.arange(len(fold))]
@@ -95,10 +117,10 @@ def compare(
     return Result(_tables(scored, problem, cells, fold, names, holdout), tuple(notes))
 
 
-def _folds(sample: Sample, holdout: str, folds: int, seed: int) -> tuple[Array, list[str]]:
+def _folds(sample: Sample, holdout: str, folds: int | None, seed: int) -> tuple[Array, list[str]]:
     """Each answer's fold, and the folds' names."""
     if holdout == "participant":
-        person, stratum = sample.people()
+        person, stratum, folds = sample.individual, sample.strata(), 10 if folds is None else folds
         if not 2 <= folds <= MAX_FOLDS or len(stratum) < 2:
             raise BlicketError(
                 f"holding out participants needs two or more people, and 2 to {MAX_FOLDS} folds."
@@ -108,10 +130,12 @@ def _folds(sample: Sample, holdout: str, folds: int, seed: int) -> tuple[Array, 
         return (turn % folds)[person], [str(number + 1) for number in range(min(folds, len(stratum)))]
     if holdout != "condition":
         raise BlicketError(f'holdout cannot be "{holdout}". Use "participant" or "condition".')
+    if folds is not None:
+        raise BlicketError("each design is its own fold when conditions are held out. Leave out folds.")
     condition, conditions = sample.condition, sample.study.conditions
     designs: dict[object, list[int]] = {}
     for index in np.unique(condition):
-        designs.setdefault(conditions[index].evidence, []).append(index)
+        designs.setdefault(conditions[index].design, []).append(index)
     if len(designs) < 2:
         raise BlicketError(
             "holding out a condition needs answers from two different designs. Hold out participants."
@@ -153,7 +177,7 @@ def _tables(
     counts, best = sample.answers.count, scored[0].scores
     kinds, kind = np.unique(problem.prepared.kinds, return_inverse=True)
     kind = kind[sample.answers.item]
-    unit = sample.people()[0] if holdout == "participant" else fold
+    unit = sample.individual if holdout == "participant" else fold
     sizes = np.bincount(unit, counts)
     tables: dict[str, list[Record]] = {"models": [], "folds": [], "questions": [], "predictions": []}
     for name, scores, parts, _, fitted in scored:

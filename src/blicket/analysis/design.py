@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from blicket.analysis.merit import Merit, Precision, Separation
 from blicket.analysis.parallel import Workers
 from blicket.analysis.predict import infer
+from blicket.analysis.replicates import refuse_twins
 from blicket.analysis.simulate import truths
 from blicket.analysis.sources import ModelSource, listed, to_fit
 from blicket.analysis.spaces import Boxes, Budget, Machines, space, written_out
@@ -23,6 +25,7 @@ from blicket.study.files import study_keys
 
 MAX_CONDITIONS = 12
 _CHAINS = 2  # fixed, so that the result does not depend on the number of workers
+_PROBED = 12  # random designs, on one of which two models must differ
 _PLANNED = 24  # participants per condition, where a standard error is the aim
 
 
@@ -73,6 +76,13 @@ def design(
     found = truths(models, template or example, group, values)
     if (len(found) == 1) != (parameter is not None):
         raise BlicketError("give two or more models to separate, or one model and a parameter to pin down.")
+    if len(found) > 1:
+        rng = np.random.default_rng(0)
+        varied = (written_out(allowed.changed(allowed.random(rng), rng), str(n)) for n in range(_PROBED))
+        with suppress(ZeroProbability):  # the search passes over such designs
+            refuse_twins(
+                [truth.model for truth in found], replace(example, conditions=tuple(varied), source="design")
+            )
     merit = (
         Precision(found[0], parameter, _PLANNED * conditions, example, seed)
         if parameter

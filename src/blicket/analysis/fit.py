@@ -1,6 +1,7 @@
 """Fitting a model to people's answers, with intervals and a check of what the answers determine."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -13,11 +14,19 @@ from blicket.errors import BlicketError, at
 from blicket.inference.arrays import Array
 from blicket.models.model import Model
 from blicket.responses.reading import ResponsesSource, read_responses
+from blicket.responses.table import Responses
 from blicket.results import Record
-from blicket.study import StudySource
+from blicket.study import StudySource, load_study
 
 MAX_RESAMPLES = 20_000
 _CRITICAL = 1.92  # half the 95th percentile of chi-squared with one degree of freedom
+_MEANINGS = {  # of each status, the worst first
+    "undetermined": "the answers fit about as well at a far end of the range, so do not interpret the estimate",
+    "at a bound": "the answers fit best at an end of the range, so the interval has only one side",
+    "unchecked": "",
+    "estimated": "",
+}
+_LEVEL = 0.05  # a drop in the log likelihood that is within the error of profiling
 
 
 def fit(
@@ -29,6 +38,7 @@ def fit(
     free: Iterable[str] = (),
     shared: Iterable[str] = (),
     trend: Mapping[str, str] | None = None,
+    reference: str | None = None,
     resamples: int = 200,
     seed: int = 0,
     **values: float,
@@ -40,7 +50,7 @@ def fit(
     and `trend={"bias_mean": "age"}` lets one vary smoothly with a covariate. Intervals are 95%, from
     `resamples` of the people; with none, there are no intervals or profiles.
     """
-    problem = posed(study, responses, model, method, free, shared, trend, seed, values)
+    problem = posed(study, responses, model, method, free, shared, trend, reference, seed, values)
     if not 0 <= resamples <= MAX_RESAMPLES or 0 < resamples < 20:
         raise BlicketError(f"resamples must be 0, or from 20 to {MAX_RESAMPLES}.")
     layout, sample, weights = problem.layout, problem.sample, problem.weights()
@@ -49,20 +59,20 @@ def fit(
         cells = Cells(problem)
         predicted = cells.predicted(problem.expected(x, None))
         log_likelihood = float(problem.log_probability(x, None)[0] @ problem.entries.total())
-        status = statuses(problem, weights, x, profile=resamples > 0)[0]
+        status, unbounded = statuses(problem, weights, x, profile=resamples > 0)
         if resamples:
             again = resampled(problem, x, resamples)
             predicted = np.vstack([predicted, cells.predicted(problem.expected(again, problem.search))])
             x = np.concatenate([x, again])
     estimates = layout.estimates(x)
-    parameters = _parameters(problem, estimates, status)
+    parameters = _parameters(problem, estimates, status, unbounded)
     summary = criteria(problem, log_likelihood) | {"sse": float(((cells.observed - predicted[0]) ** 2).sum())}
     tables = {
         "parameters": parameters,
         "predictions": [
             r | _interval(draws) for r, draws in zip(cells.records(predicted[0]), predicted.T, strict=True)
         ],
-        "differences": _differences(problem, estimates, cells, predicted),
+        "differences": _differences(problem, estimates, parameters, cells, predicted),
         "summary": [{"model": problem.model.name, "method": method, **summary}],
     }
     spans = {
@@ -75,7 +85,13 @@ def fit(
         study=sample.study,
         model=problem.model,
         estimates=estimates,
-        settings={"method": method, "trend": dict(trend or {}), "resamples": resamples, "seed": seed},
+        settings={
+            "method": method,
+            "trend": dict(problem.model.trend),
+            "reference": problem.model.reference,
+            "resamples": resamples,
+            "seed": seed,
+        },
         trend=Trend(layout.covariate, spans) if layout.covariate else None,
     )
     if problem.model.learner.simulated:
@@ -91,23 +107,43 @@ def posed(
     free: Iterable[str],
     shared: Iterable[str],
     trend: Mapping[str, str] | None,
+    reference: str | None,
     seed: int,
     values: Mapping[str, float],
 ) -> Problem:
     """The problem that a call of `fit` describes."""
-    sample = sample_of(read_responses(responses, study))
+    study = load_study(study)
     free, shared = ([names] if isinstance(names, str) else list(names) for names in (free, shared))
     named = [*free, *shared, *(trend or ())]
     if both := set(named) & set(values):
         raise BlicketError(f"{min(both)} is both fixed and to be fitted. Choose one.")
-    chosen = to_fit(model, sample.study).set(**values).free(*named).share(*shared)
-    with at(sample.study.source):
-        problem = Problem(chosen, sample, method, trend, seed)
+    chosen = to_fit(model, study).as_start().set(**values).free(*named).share(*shared)
+    chosen = replace(chosen, trend=tuple((dict(chosen.trend) | dict(trend or {})).items()))
+    data = read_for([chosen], responses, study)
+    with at(study.source):
+        problem = Problem(with_reference(chosen, data, reference), sample_of(data), method, seed)
     if idle := set(named) - {parameter.name for parameter in problem.layout.free}:
         raise BlicketError(
             f"{min(idle)} has no effect on these answers, so it cannot be fitted. Leave it out."
         )
     return problem
+
+
+def read_for(models: Sequence[Model], responses: ResponsesSource, study: StudySource) -> Responses:
+    """The responses, with the covariates that these models' trends follow."""
+    covariates = [column for model in models for _, column in model.trend]
+    return read_responses(responses, study, covariates=() if isinstance(responses, Responses) else covariates)
+
+
+def with_reference(model: Model, data: Responses, reference: str | None) -> Model:
+    """The model with its reference group: the one given, a saved fit's or, among several groups, the study's."""
+    if reference is not None:
+        data.only(reference)  # refuses a group that is not there
+    elif len(data.groups) > 1:
+        reference = next(
+            (name for name in (model.reference, data.study.reference) if name in data.groups), None
+        )
+    return replace(model, reference=reference)
 
 
 def resampled(problem: Problem, x: Array, count: int) -> Array:
@@ -131,17 +167,15 @@ def criteria(problem: Problem, log_likelihood: float) -> Record:
     }
 
 
-def statuses(problem: Problem, weights: Array, x: Array, profile: bool) -> Array:
-    """Each coordinate as `estimated`, `at a bound` or `undetermined`, shaped like the positions.
+def statuses(problem: Problem, weights: Array, x: Array, profile: bool) -> tuple[Array, Array]:
+    """Each coordinate's status (copies, coordinates), and the sides (2, …) on which nothing limits it.
 
-    It is undetermined if its profile likelihood at a far end of its range is not significantly below the best.
+    A side is unlimited if the profile likelihood at that end of the range is not significantly below the best.
     """
     layout, count = problem.layout, x.shape[-1]
-    status = np.where((x <= layout.low + 1e-6) | (x >= layout.high - 1e-6), "at a bound", "estimated").astype(
-        object
-    )
+    at_end = np.concatenate([x <= layout.low + 1e-6, x >= layout.high - 1e-6])
     if not profile or not count:
-        return status
+        return np.where(at_end.any(0), "at a bound", "unchecked"), np.zeros_like(at_end)
     slight = 0.002  # of the penalty, which keeps the other coordinates from wandering
     top = problem.maximise(weights, x[None], tolerance=1e-3, penalty=slight)[1]
     pinned = np.tile(np.eye(count, dtype=bool), (2, 1))[:, None, None]
@@ -163,12 +197,11 @@ def statuses(problem: Problem, weights: Array, x: Array, profile: bool) -> Array
             origin, position[None], tolerance=0.01, penalty=slight, bounds=(low, high), only=alive
         )
     value = value.reshape(2 * count, *top.shape)
-    close = np.moveaxis(
-        (value > np.maximum(top, value.max(0)) - _CRITICAL).reshape(2, count, *top.shape), 1, -1
-    )
-    far = np.abs(np.stack([layout.low, layout.high])[:, None, None] - x) > (layout.high - layout.low) / 5
-    status[(close & far).any(0)] = "undetermined"
-    return status
+    drop = (np.maximum(top, value.max(0)) - value).reshape(2, count, layout.copies).mT
+    unbounded = at_end | (drop < _CRITICAL)
+    far = np.abs(np.stack([layout.low, layout.high])[:, None] - x) > (layout.high - layout.low) / 5
+    cases = [(unbounded & far).any(0), (at_end | (drop < _LEVEL)).any(0)]
+    return np.select(cases, ["undetermined", "at a bound"], "estimated"), unbounded
 
 
 def _interval(draws: Array) -> Record:
@@ -183,7 +216,7 @@ def _estimate(draws: Array) -> Record:
 
 
 def _parameters(
-    problem: Problem, estimates: Mapping[str, Mapping[str, Array]], status: Array
+    problem: Problem, estimates: Mapping[str, Mapping[str, Array]], status: Array, unbounded: Array
 ) -> list[Record]:
     layout, model, records = problem.layout, problem.model, []
     usual = Model.of("", model.learner, model.link)
@@ -191,87 +224,91 @@ def _parameters(
         copy, inner = (number, 0) if layout.copies > 1 else (0, number)
         for parameter in problem.prepared.parameters:
             name, value = parameter.name, float(parameter.value)
-            states = [
-                s
-                for s, c in zip(status[copy], layout.coordinates, strict=True)
-                if c.parameter.name == name and inner in c.groups
+            own = [
+                i for i, c in enumerate(layout.coordinates) if c.parameter.name == name and inner in c.groups
             ]
-            if not states and (parameter.free or usual[name].free or usual[name].value != value):
-                records.append(
-                    {
-                        "group": group,
-                        "parameter": name,
-                        "estimate": value,
-                        "low": value,
-                        "high": value,
-                        "status": "fixed",
-                    }
-                )
-            for end, state in enumerate(states):
-                label = (
-                    f"{name} at {layout.covariate} {layout.ranges[number, end]:g}"
-                    if len(states) > 1
-                    else name
-                )
-                records.append(
-                    {
-                        "group": group,
-                        "parameter": label,
-                        **_estimate(estimates[group][name][:, end]),
-                        "status": state,
-                    }
-                )
-            if len(states) > 1:
-                slope = np.diff(parameter.to_scale(estimates[group][name]))[:, 0] / np.ptp(
-                    layout.ranges[number]
-                )
+            ends: list[Record] = [
+                _estimate(estimates[group][name][:, end])
+                | {
+                    key: limit
+                    for key, limit, free in zip(
+                        ("low", "high"), parameter.limits, unbounded[:, copy, index], strict=True
+                    )
+                    if free
+                }
+                | {"status": str(status[copy, index])}
+                for end, index in enumerate(own)
+            ]
+            rows = {}
+            if len(ends) == 2:
+                span, covariate = layout.ranges[number], layout.covariate
+                rows = {f"{name} at {covariate} {at:g}": end for at, end in zip(span, ends, strict=True)}
                 scale = "" if parameter.scale == "linear" else f"{parameter.scale} "
-                state = "undetermined" if "undetermined" in states else "estimated"
-                records.append(
-                    {
-                        "group": group,
-                        "parameter": f"{scale}{name} per {layout.covariate}",
-                        **_estimate(slope),
-                        "status": state,
-                    }
-                )
+                slope = _estimate(np.diff(parameter.to_scale(estimates[group][name]))[:, 0] / np.ptp(span))
+                below, above = unbounded[:, copy, own]
+                slope |= {
+                    k: v
+                    for k, v, free in (
+                        ("low", -np.inf, below[1] | above[0]),
+                        ("high", np.inf, above[1] | below[0]),
+                    )
+                    if free
+                }
+                worst = min((end["status"] for end in ends), key=lambda state: list(_MEANINGS).index(state))
+                rows[f"{scale}{name} per {covariate}"] = slope | {"status": worst}
+            elif ends:
+                rows = {name: ends[0]}
+            elif parameter.free or usual[name].free or usual[name].value != value:
+                rows = {name: {"estimate": value, "low": value, "high": value, "status": "fixed"}}
+            records += [{"group": group, "parameter": label} | row for label, row in rows.items()]
     return records
 
 
 def _differences(
-    problem: Problem, estimates: Mapping[str, Mapping[str, Array]], cells: Cells, predicted: Array
+    problem: Problem,
+    estimates: Mapping[str, Mapping[str, Array]],
+    parameters: list[Record],
+    cells: Cells,
+    predicted: Array,
 ) -> list[Record]:
     """The first group less the second, for each parameter and prediction that both have."""
     draws: dict[str, dict[tuple[str, ...], Array]] = {
-        group: {(name, "", "", ""): ends[:, 0] for name, ends in own.items() if ends.shape[1] == 1}
-        for group, own in estimates.items()
+        group: {
+            (name, "", "", ""): ends[:, 0] for name, ends in estimates[group].items() if ends.shape[1] == 1
+        }
+        for group in sorted(estimates, key=lambda group: group == problem.model.reference)
     }
     for label, column in zip(cells.labels, predicted.T, strict=True):
         group, *place = label.values()
         draws[group]["prediction", *place] = column
-    return [
-        {
-            "groups": f"{first} - {second}",
-            **dict(zip(("quantity", "condition", "phase", "question"), key, strict=True)),
-            **_estimate(column - draws[second][key]),
-        }
-        for first, second in (combinations(draws, 2) if len(draws) <= 12 else ())
-        for key, column in draws[first].items()
-        if key in draws[second] and (key[0] == "prediction" or (column != draws[second][key]).any())
-    ]
+    rows, records = {(row["group"], row["parameter"]): row for row in parameters}, []
+    for first, second in combinations(draws, 2) if len(draws) <= 12 else ():
+        for key, column in draws[first].items():
+            if key not in draws[second] or (key[0] != "prediction" and (column == draws[second][key]).all()):
+                continue
+            record = _estimate(column - draws[second][key])
+            if key[0] != "prediction":  # a side on which either is unlimited leaves their difference so too
+                a, b, (lowest, highest) = (
+                    rows[first, key[0]],
+                    rows[second, key[0]],
+                    problem.model[key[0]].limits,
+                )
+                if a["low"] == lowest or b["high"] == highest:
+                    record["low"] = a["low"] - b["high"]
+                if a["high"] == highest or b["low"] == lowest:
+                    record["high"] = a["high"] - b["low"]
+            label = dict(zip(("quantity", "condition", "phase", "question"), key, strict=True))
+            records.append({"groups": f"{first} - {second}"} | label | record)
+    return records
 
 
 def _notes(parameters: list[Record]) -> list[str]:
-    meanings = {
-        "undetermined": "the answers fit about as well at a far end of the range, so do not interpret the estimate",
-        "at a bound": "the estimate is at an end of the range searched",
-    }
     notes = []
-    for status, meaning in meanings.items():
+    for status, meaning in _MEANINGS.items():
         by_group: dict[str, list[str]] = {}
         for record in (record for record in parameters if record["status"] == status):
             by_group.setdefault(record["group"], []).append(record["parameter"])
-        if by_group:
+        if by_group and meaning:
             listed = "; ".join(f"{', '.join(names)} ({group})" for group, names in by_group.items())
             notes.append(f"These are {status}: {listed}. That is, {meaning}.")
     return notes

@@ -14,7 +14,7 @@ from blicket.errors import BlicketError, at, nearest
 from blicket.files import FilePath
 from blicket.inference.arrays import Array
 from blicket.models.model import Model
-from blicket.models.storage import Header, StoredModel, read_json, restored, stored, write_json
+from blicket.models.storage import VERSION, Header, StoredModel, read_json, restored, stored, write_json
 from blicket.results import Result
 from blicket.study import Study
 from blicket.study.files import study_keys
@@ -74,12 +74,14 @@ class Fit(Result):
     def model_for(self, group: str | None = None, at: float | None = None) -> Model:
         """The model at one group's estimates; with a trend, `at` that value of the covariate or at its mean."""
         draws = self.draws(group, at)
-        return self.model.having(*(replace(self.model[name], value=float(draws[name][0])) for name in draws))
+        estimated = (replace(self.model[name], value=float(draws[name][0])) for name in draws)
+        return replace(self.model, trend=()).having(*estimated)
 
     def save(self, path: FilePath) -> None:
         """Write the fit, with its study, settings and seed. It holds no one's answers."""
         content = _File(
             format=FORMAT,
+            version=VERSION,
             blicket=__version__,
             study=study_keys(self.study),
             model=stored(self.model),
@@ -119,7 +121,8 @@ def load_fit(path: FilePath, model: Model | None = None) -> Fit:
     with at(os.fspath(path)):
         content = read_json(path, _File)
         study = parse_study(content.study, "its study")
-        found = restored(content.model, study, model)
+        fitted = {name for own in content.estimates.values() for name in own}
+        found = restored(content.model, content.version, study, model, fitted)
         try:
             estimates = {
                 group: {name: np.array(ends, float).T for name, ends in own.items()}
@@ -138,7 +141,16 @@ def load_fit(path: FilePath, model: Model | None = None) -> Fit:
             whole &= not content.trend or all(
                 content.trend.spans[g][0] < content.trend.spans[g][2] for g in estimates
             )
-        except (ValueError, TypeError, LookupError):
+            trend = tuple(
+                (found[name].name, str(column)) for name, column in content.settings["trend"].items()
+            )
+            # Version 1 does not name the reference group: it is the one in which nothing departs.
+            neutral = [
+                g for g, own in estimates.items() if found.departures.isdisjoint(own) and found.inherited
+            ]
+            reference = content.settings.get("reference", neutral[0] if neutral else None)
+            found = replace(found, trend=trend, reference=reference and str(reference))
+        except (AttributeError, ValueError, TypeError, LookupError):
             whole = False
         if not whole:
             raise BlicketError("its estimates are damaged. Run the fit again.")

@@ -28,13 +28,16 @@ class Layout:
     Groups that share nothing are fitted as separate `copies` of a one-group problem.
     """
 
-    def __init__(
-        self, model: Model, relevant: Sequence[Parameter], sample: Sample, trend: Mapping[str, str]
-    ) -> None:
-        self.model, self.groups = model, sample.groups
-        folded = [name.casefold().removesuffix("s") for name in self.groups]
-        wanted = (model.reference or "").removesuffix("s")
-        reference = folded.index(wanted) if wanted and wanted in folded else None
+    def __init__(self, model: Model, relevant: Sequence[Parameter], sample: Sample) -> None:
+        self.model, self.groups, trend = model, sample.groups, dict(model.trend)
+        reference = None
+        if model.needs_reference and model.reference in self.groups:
+            reference = self.groups.index(model.reference)
+        elif model.needs_reference and len(self.groups) > 1:
+            raise BlicketError(
+                f'model "{model.name}" says how other groups depart from the adults, and no group is named as '
+                f"those. Name one of {', '.join(sorted(self.groups))} with --reference, or reference=."
+            )
         inherited = model.inherited if reference is not None else frozenset()
         self.free = [p for p in relevant if p.free or p.name in inherited]
         shared = {p.name for p in self.free} & (model.shared | inherited)

@@ -31,6 +31,8 @@ class Workers:
 
         if self.count is not None and self.count < 1:
             raise BlicketError("workers must be 1 or more.")
+        if self.count is not None and self.scheduler:
+            raise BlicketError("a scheduler has its own workers. Give one or the other.")
         key = hashlib.sha256(json.dumps([__version__, identity], default=repr).encode()).hexdigest()[:20]
         paths = [Path(self.checkpoint or "") / f"{key}-{index}.json" for index in range(len(tasks))]
         results = {}

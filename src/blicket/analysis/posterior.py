@@ -26,6 +26,7 @@ def posterior(
     free: Iterable[str] = (),
     shared: Iterable[str] = (),
     trend: Mapping[str, str] | None = None,
+    reference: str | None = None,
     seed: int = 0,
     **values: float,
 ) -> Any:
@@ -34,7 +35,7 @@ def posterior(
     The prior is the fit's penalty, cut off at the ranges. Sampling goes on until it has converged.
     """
     xarray = require("xarray", "posterior")
-    problem = posed(study, responses, model, "penalized", free, shared, trend, seed, values)
+    problem = posed(study, responses, model, "penalized", free, shared, trend, reference, seed, values)
     layout = problem.layout
     if not layout.coordinates:
         raise BlicketError("the model has no free parameters, so there is no posterior. Free one.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blicket.analysis.parallel import Workers
-from blicket.analysis.replicates import chunks, refitted, share
+from blicket.analysis.replicates import chunks, refitted, refuse_twins, share
 from blicket.analysis.simulate import Truth, simulated, truths
 from blicket.analysis.sources import ModelSource
 from blicket.errors import BlicketError, at, nearest
@@ -15,6 +15,7 @@ from blicket.files import FilePath
 from blicket.inference.arrays import Array
 from blicket.models.prepared import Prepared, items_of
 from blicket.models.rules import Item
+from blicket.responses.questions import Questions
 from blicket.results import Record, Result
 from blicket.study import Study, StudySource, load_study
 
@@ -65,6 +66,12 @@ def power(
         raise BlicketError("the target and the level must be between 0 and 1, with at least one sample size.")
     if test is None and (len(found) < 2 or questions):
         raise BlicketError("give two or more models to choose among, or name a test of some questions.")
+    if test is None and (tail, level) != ("two-sided", 0.05):
+        raise BlicketError("a tail and a level belong to a test. Name one, or leave them out.")
+    if test is not None and criterion != "aic":
+        raise BlicketError("a criterion chooses among models, and a test does not. Leave one out.")
+    if test is None:
+        refuse_twins([truth.model for truth in found], study)
     named = (
         None if test is None else _Test(test, _samples(test, study, len(found), questions, tail), tail, level)
     )
@@ -134,14 +141,16 @@ def _samples(
         if word not in known:
             raise BlicketError(f'"{word}" is not a test or tail here. {nearest(word, known)}')
     items = [item for item in items_of(study) if not item.question.options]
-    chosen = [] if questions else items
+    chosen, known_questions = [] if questions else items, Questions(study)
     for name in [questions] if isinstance(questions, str) else questions:
-        spellings = [
-            (i.question.label, f"{i.episode.phases[i.phase].name}/{i.question.label}") for i in items
-        ]
-        if not (matches := [item for item, own in zip(items, spellings, strict=True) if name in own]):
+        cells = {(cell.condition, cell.phase, cell.question) for cell in known_questions.named(name)}
+        if not (
+            matches := [
+                i for i in items if (i.episode.name, i.episode.phases[i.phase].name, i.question) in cells
+            ]
+        ):
             raise BlicketError(
-                f'{study.source} does not ask "{name}". {nearest(name, [own[0] for own in spellings])}'
+                f'{study.source} does not ask "{name}". {nearest(name, [i.question.label for i in items])}'
             )
         chosen += matches
     samples = [(truth, item) for truth in range(models) for item in chosen]

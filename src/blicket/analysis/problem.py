@@ -4,7 +4,7 @@ The answers enter only as weights on a few distinct units. A resample, a trainin
 replicate are each just another row of weights, so they are all fitted in one batch.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -53,7 +53,6 @@ class Problem:
         model: Model,
         sample: Sample,
         method: Method = "penalized",
-        trend: Mapping[str, str] | None = None,
         seed: int = 0,
         prepared: Prepared | None = None,
     ) -> None:
@@ -64,14 +63,14 @@ class Problem:
         self.likelihood = self.prepared.likelihood(sample.answers)
         relevant = self.prepared.parameters
         if method == "least_squares":
-            if trend:
+            if model.trend:
                 raise BlicketError(
                     "least squares sees only cell means, so it cannot fit a trend. Use another method."
                 )
             relevant = tuple(
                 p for p in relevant if p.name not in ("rating_sd", "count_shape")
             )  # means cannot show them
-        self.layout = Layout(model, relevant, sample, trend or {})
+        self.layout = Layout(model, relevant, sample)
         self.search = Search(frozenset(p.name for p in self.layout.free))
         self.units = int(self.likelihood.unit.max()) + 1
         self.entries = self.spread(*self.likelihood[:3], self.units)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from blicket.analysis.parallel import Workers
-from blicket.analysis.replicates import chunks, refitted, share
+from blicket.analysis.replicates import chunks, refitted, refuse_twins, share
 from blicket.analysis.simulate import truths
 from blicket.analysis.sources import ModelSource
 from blicket.files import FilePath
@@ -51,8 +51,10 @@ def recover(
     """
     study, rng = load_study(study), np.random.default_rng(seed)
     found = truths(models, study, group, values)
-    chosen = [truth.model for truth in found]
+    chosen = [truth.model.as_start() for truth in found]
     sizes = chunks(replicates, participants, study)
+    if len(chosen) > 1:
+        refuse_twins(chosen, study)
     drawn = [
         {
             p.name: around(p, replicates, rng)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from blicket.analysis.equivalence import Equivalence
 from blicket.analysis.problem import Problem
 from blicket.analysis.sample import Sample
 from blicket.analysis.simulate import MAX_ANSWERS, simulated
@@ -16,6 +17,7 @@ from blicket.study import Study
 
 MAX_REPLICATES = 100_000
 CRITERIA = ("aic", "bic")
+_PROBED = 8  # simulated people in each condition, on whose answers two models are told apart
 _CHUNK = 125  # replicates in one task; fixed, so that results do not depend on the number of workers
 
 
@@ -27,6 +29,20 @@ def chunks(replicates: int, participants: int, study: Study) -> list[int]:
         raise BlicketError(f"participants must be from 1 to {most:,} for this study.")
     size = max(1, min(_CHUNK, most // participants // 4))
     return [min(size, replicates - start) for start in range(0, replicates, size)]
+
+
+def refuse_twins(models: Sequence[Model], study: Study) -> None:
+    """Refuse to choose between two models that cannot differ on a study."""
+    with at(study.source):
+        prepared = [Prepared(model, items_of(study), study.scale) for model in models]
+        sample, _ = simulated(prepared[0], study, {}, _PROBED, 1, np.random.default_rng(0))
+        equivalence = Equivalence()
+        for own in prepared:
+            if twin := equivalence.twin(Problem(own.model, sample, prepared=own)):
+                raise BlicketError(
+                    f'"{twin}" and "{own.model.name}" cannot differ here once each is fitted, so no study of this '
+                    "kind can choose between them. Drop one, or fix the parameters in which they should differ."
+                )
 
 
 def refit(problem: Problem, replicate: Array, count: int) -> tuple[Array, Array]:

@@ -147,7 +147,7 @@ def _log_probabilities(sample: Sample, model: Model) -> Array:
 
 def _summaries(rows: pd.DataFrame, by: list[str], logs: pd.DataFrame, names: list[str]) -> list[Record]:
     records = []
-    for key, own in rows.groupby(by, sort="person" in by):
+    for key, own in rows.sort_values("person").groupby(by, sort=False):
         people, possible = own["person"].nunique(), own["best"].sum()
         totals = logs.loc[own.index].sum()
         record = dict(zip(by, key, strict=True)) | ({} if "person" in by else {"people": people})
@@ -161,7 +161,7 @@ def _summaries(rows: pd.DataFrame, by: list[str], logs: pd.DataFrame, names: lis
                 "information": float(own["information"].mean()),
                 "best": float(own["best"].mean()),
                 "efficiency": float(own["information"].sum() / possible) if possible > 1e-9 else np.nan,
-                "better_prior": names[totals.argmax()] if names else None,
+                "better_prior": names[totals.argmax()] if (totals > totals.max() - 1e-6).sum() == 1 else None,
             }
         )
     return records
@@ -170,7 +170,7 @@ def _summaries(rows: pd.DataFrame, by: list[str], logs: pd.DataFrame, names: lis
 def _priors(rows: pd.DataFrame, logs: pd.DataFrame, names: list[str]) -> list[Record]:
     """Log probabilities summed over each group's logs, and their differences from the best prior's."""
     records = []
-    for group, own in rows.groupby("group", sort=False):
+    for group, own in rows.sort_values("person").groupby("group", sort=False):
         scores, is_test = logs.loc[own.index], own["best"].notna()
         for index, name in enumerate(names):
             gaps = (scores[index] - scores[scores.sum().argmax()]).groupby(own["person"]).sum()

@@ -44,19 +44,27 @@ class Truth:
 def truths(
     sources: Sequence[ModelSource] | ModelSource, study: Study, group: str | None, values: Mapping[str, float]
 ) -> list[Truth]:
-    """Models under distinct names. A fit brings its resamples, and values fix parameters in those that have them."""
+    """Models under distinct names. A fit brings its resamples, and values fix parameters in those that have them.
+
+    A preset keeps its published values beside a rival; alone, it is treated as `fit` treats it.
+    """
     found = [opened(source, study) for source in listed(sources)]
-    if group is not None and all(isinstance(source, Model) for source in found):
+    fits = [source for source in found if not isinstance(source, Model)]
+    if group is not None and not fits:
         raise BlicketError("a group picks part of a fit, and no fit was given. Leave it out.")
-    models = load_models([s if isinstance(s, Model) else s.model_for(group) for s in found], study, values)
-    draws = [{} if isinstance(source, Model) else source.draws(group) for source in found]
-    return [
-        Truth(
-            model,
-            {name: column[1:] for name, column in own.items() if len(column) > 1 and name not in values},
-        )
-        for model, own in zip(models, draws, strict=True)
-    ]
+    covariates = {fit.trend.covariate for fit in fits if fit.trend}
+    fixed = {name: value for name, value in values.items() if name not in covariates}
+    models: list[Model] = []
+    draws: list[dict[str, Array]] = []
+    for source in found:
+        if isinstance(source, Model):
+            models.append(source.as_published() if len(found) > 1 else source)
+            draws.append({})
+            continue
+        at = values.get(source.trend.covariate) if source.trend else None
+        models.append(source.model_for(group, at))
+        draws.append({n: v[1:] for n, v in source.draws(group, at).items() if len(v) > 1 and n not in fixed})
+    return list(map(Truth, load_models(models, study, fixed), draws))
 
 
 def simulated(
@@ -80,7 +88,7 @@ def simulated(
     search = Search(frozenset(drawn)) if drawn else None
     value = prepared.simulate(prepared.model.batch(drawn), replicate * bool(drawn), item, person, rng, search)
     answers = Answers(item, value, person, np.ones(len(item)), np.full(len(item), np.nan))
-    return Sample(study, items, answers, ["all"], np.zeros(len(item), int), person), replicate
+    return Sample(study, items, answers, ["all"], np.zeros(len(item), int), person, person), replicate
 
 
 def simulate(

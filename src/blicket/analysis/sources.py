@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias, Union
 
 from blicket.errors import BlicketError, at, nearest
@@ -43,7 +44,7 @@ def to_fit(source: ModelSource, study: Study | None) -> Model:
     found = opened(source, study)
     if isinstance(found, Model):
         return found
-    return found.model if len(found.groups) > 1 else found.model_for()
+    return found.model if len(found.groups) > 1 else replace(found.model_for(), trend=found.model.trend)
 
 
 def listed(sources: Iterable[ModelSource] | ModelSource) -> list[ModelSource]:
@@ -58,6 +59,8 @@ def load_models(sources: Iterable[ModelSource], study: Study, values: Mapping[st
     models: list[Model] = []
     for source in sources:
         model = to_fit(source, study)
+        if model.trend:
+            model = model.named(f"{model.name} with {', '.join('='.join(pair) for pair in model.trend)}")
         if model.name in [earlier.name for earlier in models]:
             model = model.named(f"{model.name} ({len(models) + 1})")
         models.append(model)

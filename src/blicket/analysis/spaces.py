@@ -261,6 +261,10 @@ def space(
     """The space within a budget, or that of the study's longest condition."""
     conditions = like.conditions if like else ()
     template = max(conditions, key=lambda c: sum(len(p.events) * p.repeat for p in c.phases), default=None)
+    if kind == "sampling" and (budget.at_once or budget.phases or deterministic or mid_sequence):
+        raise BlicketError(
+            "at_once, phases, deterministic and mid_sequence are for a machine. Leave them out."
+        )
     return (
         Boxes(template, budget)
         if kind == "sampling"

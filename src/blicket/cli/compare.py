@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import blicket
-from blicket.cli.data import reads_data
+from blicket.cli.data import reads_data, reference_option
 from blicket.cli.options import prints, seed_option, set_option
 from blicket.results import Result
 
@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 @click.option(
     "--holdout", type=click.Choice(["participant", "condition"], False), help="What to leave out in turn."
 )
-@click.option("--folds", default=10, show_default=True, help="For participants.")
+@click.option("--folds", type=int, help="For participants.  [default: 10]")
 @click.option("--nested", is_flag=True, help="Also score choosing the model within each fold.")
+@reference_option
 @seed_option
 @prints
 @reads_data

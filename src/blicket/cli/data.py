@@ -1,12 +1,20 @@
 """The arguments and options of the commands that read responses."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
+from blicket.errors import BlicketError
+from blicket.study import load_study
+
 T = TypeVar("T")
+
+reference_option = click.option(
+    "--reference", metavar="GROUP", help="The group that others are compared with, such as the adults."
+)
 
 
 def reads_data(run: Callable[..., T]) -> Callable[..., T]:
@@ -24,14 +32,37 @@ def reads_data(run: Callable[..., T]) -> Callable[..., T]:
     @click.option("--sheet", metavar="NAME", help="The sheet of an Excel workbook.")
     @click.option("--group", "groups", multiple=True, metavar="NAME", help="Keep only these groups.")
     @functools.wraps(run)
-    def reading(study: str, data: str | None, groups: tuple[str, ...], **arguments: Any) -> T:
+    def reading(
+        study: str, data: str | None, groups: tuple[str, ...], covariates: tuple[str, ...], **arguments: Any
+    ) -> T:
         from blicket.responses.reading import read_responses  # here, so that --help does not wait for pandas
 
-        options = {
-            name: arguments.pop(name) for name in ("mapping", "events", "covariates", "scale", "sheet")
-        }
-        responses = read_responses(data, study, **options)
+        followed = _followed(arguments, study)
+        if click.get_current_context().command.name != "summarize" and (
+            unused := set(covariates) - set(followed)
+        ):
+            raise BlicketError(
+                f'nothing here uses the covariate "{min(unused)}". Leave it out, or let a parameter follow it, as '
+                f"with fit --trend bias_mean={min(unused)}. That fit then serves as a --model to compare or report."
+            )
+        options = {name: arguments.pop(name) for name in ("mapping", "events", "scale", "sheet")}
+        responses = read_responses(data, study, covariates=[*covariates, *followed], **options)
         inputs = tuple(path for path in (study, data, options["mapping"], options["events"]) if path)
         return run(responses=responses.only(*groups) if groups else responses, inputs=inputs, **arguments)
 
     return reading
+
+
+def _followed(arguments: dict[str, Any], study: str) -> list[str]:
+    """The covariates that a command's trends follow, those of saved fits included."""
+    from blicket.analysis.sources import to_fit
+
+    saved = [
+        path
+        for path in (arguments.get("model"), *arguments.get("models", ()))
+        if path and os.path.isfile(path)
+    ]
+    return [
+        *arguments.get("trend", {}).values(),
+        *(column for path in saved for _, column in to_fit(path, load_study(study)).trend),
+    ]

@@ -26,8 +26,7 @@ from blicket.results import Result
 @simulates
 def command(out: str | None, values: dict[str, float], **options: Any) -> Result:
     """Search for the study that best separates models, or pins down a parameter."""
-    if out:
-        protect(out, (options["like"], *options["models"]))
+    protect([out], (options["like"], *options["models"]))
     found = blicket.design(**options, **values)
     if out:
         blicket.save_study(found.study, out)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import blicket
-from blicket.cli.data import reads_data
+from blicket.cli.data import reads_data, reference_option
 from blicket.cli.options import prints, seed_option, set_option
 from blicket.errors import BlicketError
 from blicket.files import protect, write
@@ -35,6 +35,7 @@ def _trends(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...])
 @click.option(
     "--posterior", metavar="FILE", help="Also sample the full posterior, into a netCDF file for ArviZ."
 )
+@reference_option
 @seed_option
 @prints
 @reads_data
@@ -49,8 +50,7 @@ def command(
     **shared: Any,
 ) -> Result:
     """Fit a model to each group's answers, with 95% intervals."""
-    for path in filter(None, (out, posterior)):
-        protect(path, (*inputs, shared["model"]))
+    protect([out, posterior], (*inputs, shared["model"]))
     fitted = blicket.fit(responses.study, responses, method=method, resamples=resamples, **shared, **values)
     if out:
         fitted.save(out)

@@ -27,7 +27,7 @@ from blicket.study.notation import words
 @click.option("--test", help="The power of this test instead: fisher, binomial, mcnemar or t.")
 @click.option("--condition", "conditions", multiple=True, help="Keep only these conditions.")
 @click.option(
-    "--question", "questions", multiple=True, help="What the test is of: D, or test/D with its phase."
+    "--question", "questions", multiple=True, help="What the test is of: D, or test:D with its phase."
 )
 @click.option("--tail", type=click.Choice(["two-sided", "greater", "less"], False), default="two-sided")
 @click.option("--level", default=0.05, show_default=True, help="The test's significance level.")

@@ -22,8 +22,7 @@ from blicket.results import Result
 @prints
 def command(out: str | None, values: dict[str, float], **options: Any) -> Result:
     """Simulate participants from a model."""
-    if out:
-        protect(out, (options["study"], options["model"]))
+    protect([out], (options["study"], options["model"]))
     frame = blicket.simulate(**options, **values)
     records = frame.to_dict("records")
     if not out:

@@ -15,6 +15,8 @@ PARAMETERS = (
     replace(positive("count_shape", 3, 0.05, 1000, 3, free=True), answers=("count",)),
 )
 _STEPS = 400  # more distinct ratings than this are shared out between the steps on either side
+_NEAREST = 1e-6  # that a mean rating comes to an end of the scale, so that no rating is impossible
+_NEWTON_STEPS = 50  # at most; about six are needed
 
 
 def _points(answers: Answers) -> tuple[Array, Array, Array, Array]:
@@ -39,27 +41,71 @@ def _log_normal(value: Array, mean: Array, variance: Array) -> Array:
     return -0.5 * ((value - mean) ** 2 / variance + np.log(2 * np.pi * variance))
 
 
+def _clipped_moments(centre: Array, sd: Array) -> tuple[Array, Array, Array]:
+    """Of a normal variable clipped to [0, 1]: the mean, the variance, and the chance of not being clipped."""
+    from scipy.special import ndtr
+
+    z = np.stack([centre, centre - 1]) / sd
+    above, density = ndtr(z), np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+    excess = sd * (z * above + density)  # E[max(x - end, 0)] at each end
+    square = sd * (z * excess + sd * above)
+    mean = excess[0] - excess[1]
+    return mean, square[0] - square[1] - 2 * excess[1] - mean**2, above[0] - above[1]
+
+
+def _latent_normal(mean: Array, sd: Array) -> tuple[Array, Array]:
+    """The centre of the normal whose clipped values have this mean, and those values' variance.
+
+    The log of the clipped mean is concave in the centre, so Newton's method converges from any start.
+    """
+    near = np.maximum(np.minimum(mean, 1 - mean), _NEAREST)  # by symmetry, from the nearer end
+    centre = near
+    for _ in range(_NEWTON_STEPS):
+        reached, variance, slope = _clipped_moments(centre, sd)
+        error = np.log(reached / near)
+        centre = centre - error * reached / slope
+        if np.abs(error).max() < 1e-9:
+            break
+    return np.where(mean > 0.5, 1 - centre, centre), variance
+
+
 class Rating(Rule):
-    """A rating is normal around the belief's place on the scale. `rating_sd` is a share of the scale."""
+    """A censored normal (Tobin 1958): what would fall beyond an end of the scale is rated at that end.
+
+    The mean rating is the belief's place on the scale. `rating_sd` is the normal's, as a share of the scale.
+    """
 
     def expected(self, beliefs: Array, values: Values) -> Array:
         assert self.scale
         return self.scale[0] + (self.scale[1] - self.scale[0]) * super().expected(beliefs, values)
 
     def tally(self, answers: Answers) -> Tally:
+        from scipy.special import log_ndtr
+
         assert self.scale
-        width = self.scale[1] - self.scale[0]
+        low, width = self.scale[0], self.scale[1] - self.scale[0]
+        summary, without_sd = answers.sitting[0] < 0, np.isnan(answers.sd)
         rows, points, weights, people = _points(answers)
+        points = (points - low) / width
+        end = (points == 1) * 1 - (points == 0)
         if len(np.unique(points)) > 2 * _STEPS:
-            below, part = np.divmod(points * _STEPS / width, 1)
-            rows, people = np.tile(rows, 2), np.tile(people, 2)
-            points = np.concatenate([below, below + 1]) * width / _STEPS
+            below, part = np.divmod(points * _STEPS, 1)
+            rows, people, end = np.tile(rows, 2), np.tile(people, 2), np.tile(end, 2)
+            points = np.concatenate([below, below + 1]) / _STEPS
             weights = np.concatenate([weights * (1 - part), weights * part])
-        units, (item, value, size) = distinct(answers.item[rows], points, people)
+        units, (item, value, size, end, bare) = distinct(
+            answers.item[rows], points, people, end, without_sd[rows]
+        )
 
         def log_probability(beliefs: Array, values: Values) -> Array:
-            variance = (width * values["rating_sd"][:, None]) ** 2 / size
-            return _log_normal(value, self.expected(beliefs, values)[:, item], variance)
+            mean, sd = Rule.expected(self, beliefs, values), values["rating_sd"][:, None]
+            centre, variance = _latent_normal(mean, sd)
+            if summary:  # a bare mean says nothing of the spread, so `rating_sd` then measures the misfit
+                variance = np.where(bare, sd**2, variance[:, item])
+                return _log_normal(value, mean[:, item], variance / size) - np.log(width)
+            logs, censored = _log_normal(value, centre[:, item], sd**2) - np.log(width), end != 0
+            logs[:, censored] = log_ndtr(end[censored] * (centre[:, item[censored]] - value[censored]) / sd)
+            return logs
 
         return Tally(rows, units, weights, log_probability)
 
@@ -72,20 +118,20 @@ class Rating(Rule):
         sitting: Array,
         rng: np.random.Generator,
     ) -> Array:
-        """Draws from a Beta with the same mean and, where the scale leaves room, the same spread."""
         assert self.scale
-        mean = np.clip(super().expected(beliefs, values)[row, item], 1e-6, 1 - 1e-6)
-        size = np.maximum(mean * (1 - mean) / values["rating_sd"][row] ** 2 - 1, 0.05)
-        shares = rng.beta(mean * size, (1 - mean) * size).round(2)
-        return (self.scale[0] + (self.scale[1] - self.scale[0]) * shares).round(10)
+        centre, _ = _latent_normal(super().expected(beliefs, values), values["rating_sd"][:, None])
+        latent = rng.normal(centre[row, item], values["rating_sd"][row])
+        # As on a slider of a hundred steps, on which only the censored reach the ends.
+        shares = np.select([latent <= 0, latent >= 1], [0, 1], latent.round(2).clip(0.01, 0.99))
+        return np.interp(shares, (0, 1), self.scale).round(10)
 
 
 class Count(Rule):
     """A negative binomial whose log mean rises with the log likelihood ratio."""
 
     def expected(self, beliefs: Array, values: Values) -> Array:
-        log_mean = values["count_intercept"][:, None] + values["count_slope"][:, None] * self.link.log_ratio(
-            beliefs
+        log_mean = values["count_intercept"][:, None] + values["count_slope"][:, None] * self.link.log_odds(
+            beliefs, values
         )
         return np.exp(np.clip(log_mean, -25, 25))
 

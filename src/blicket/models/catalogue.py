@@ -43,6 +43,10 @@ def _preset(name: str) -> Model:
     return model.set(**dict(zip(PRIOR, PRESETS[name], strict=True))).free(*PRIOR)
 
 
+def _published(name: str) -> Model:
+    return replace(_preset(name), published=frozenset(PRIOR))
+
+
 def _extended(group: str) -> Model:
     return _preset(group).set(**dict(zip(_EXTENDED, _FITTED[group], strict=True))).free(*_EXTENDED)
 
@@ -51,7 +55,6 @@ def _adult_but(name: str) -> Model:
     """Everyone has the adults' prior; other groups differ from them in one parameter."""
     return replace(
         _preset("adults").fix(*PRIOR).free(name),
-        reference="adults",
         inherited=frozenset(PRIOR),
         departures=frozenset([name]),
     )
@@ -75,6 +78,7 @@ def _with_learner(model: Model, learner: Learner) -> Model:
         parameters=swapped.parameters,
         shared=model.shared & kept,
         inherited=model.inherited & kept,
+        published=model.published & kept,
     )
 
 
@@ -107,10 +111,11 @@ def _exploring(belief: Belief | None, model: Model) -> Model:
 
 
 _BASES: dict[str, Callable[[], Model]] = {
-    **{name: partial(_preset, name) for name in PRESETS},
+    **{name: partial(_published, name) for name in PRESETS},
     "noisy_or": lambda: Model.of("", Causal(forms.NOISY_OR)),
     "threshold": lambda: Model.of("", Causal(forms.THRESHOLD)),
     "hierarchical": lambda: _preset("children"),
+    "no_transfer": lambda: _preset("children").set(memory=0),
     "extended": partial(_extended, "children"),
     "extended_adults": partial(_extended, "adults"),
     "diffuse_prior": lambda: _preset("children"),
@@ -193,20 +198,13 @@ CANDIDATES = (
 )
 
 
-def rivals(kind: str, groups: int) -> list[str]:
+def rivals(kind: str) -> list[str]:
     """The accounts that `compare` ranks by default."""
     if kind == "sampling":
         return ["joint", "random_only", "selective_only", "fresh_choice"]
-    between_groups = ["one_prior", "same_mean", "different_mean"] * (groups > 1)
-    like_adults = ["tempered_adult", "adult_noise", "adult_yes_bias"]
     return [
-        "hierarchical",
-        "extended",
-        "non_hierarchical",
-        *between_groups,
-        *like_adults,
-        "activation_rate",
-        "rescorla_wagner",
+        *("hierarchical", "no_transfer", "non_hierarchical", "one_prior", "same_mean", "different_mean"),
+        *("tempered_adult", "adult_noise", "adult_yes_bias", "activation_rate", "rescorla_wagner"),
     ]
 
 

@@ -16,6 +16,7 @@ from blicket.study import RULES, Condition, Phase
 Belief = Literal[
     "judgment",  # that the object is a blicket, or that the kind has the property
     "log_ratio",  # log P(sample | the kind has it) - log P(sample | it has not)
+    "prior_log_odds",  # that the kind has it, before the sample
     "activates",  # that the set activates the machine
     "rule",  # in each of RULES
     "evidence",  # the log evidence

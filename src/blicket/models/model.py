@@ -31,9 +31,10 @@ _RULES: Mapping[str, RuleMaker] = {
 class Model:
     """An immutable model. Its methods return changed copies.
 
-    A fit gives each group its own value of a free parameter, unless it is `shared`. If the data has the
+    A fit gives each group its own value of a free parameter, unless it is `shared`. Given a
     `reference` group, the `inherited` parameters are fitted too, for all groups at once, and the
-    `departures` keep their present values in that group.
+    `departures` keep their present values in that group. `trend` gives the covariate that a parameter follows.
+    `published` parameters are a preset's: `fit` starts from them, and a comparison keeps them.
     """
 
     name: str
@@ -45,6 +46,8 @@ class Model:
     reference: str | None = None
     inherited: frozenset[str] = frozenset()
     departures: frozenset[str] = frozenset()
+    trend: tuple[tuple[str, str], ...] = ()
+    published: frozenset[str] = frozenset()
     recipe: str | None = None  # the name that rebuilds it; a user's own function has none
 
     @staticmethod
@@ -98,7 +101,30 @@ class Model:
     def having(self, *parameters: Parameter) -> "Model":
         """The model with these in place of the parameters of the same names."""
         new = {parameter.name: parameter for parameter in parameters}
-        return replace(self, parameters=tuple(new.get(old.name, old) for old in self.parameters))
+        return replace(
+            self,
+            parameters=tuple(new.get(old.name, old) for old in self.parameters),
+            trend=tuple(pair for pair in self.trend if pair[0] not in new or new[pair[0]].free),
+            published=self.published - new.keys(),
+        )
+
+    def as_published(self) -> "Model":
+        """The model as a rival to others: a preset keeps its published values."""
+        return self.fix(*self.published)
+
+    def as_start(self) -> "Model":
+        """The model as the start of a fit. A preset is then the hierarchical model, and is named so."""
+        if not self.published:
+            return self
+        name = (
+            "+".join(["hierarchical", *self.name.split("+")[1:]]) if self.name == self.recipe else self.name
+        )
+        return replace(self, name=name, published=frozenset())
+
+    @property
+    def needs_reference(self) -> bool:
+        """Whether a fit to several groups must know which one the others depart from."""
+        return bool(self.inherited) or any(self[name].free for name in self.departures)
 
     def batch(self, values: Mapping[str, object] | None = None) -> Values:
         """A batch with these numbers or vectors, and the model's own values for the rest."""

@@ -34,7 +34,7 @@ class Parameter:
     answers: tuple[str, ...] = ()
 
     def fixed_at(self, value: float) -> "Parameter":
-        low, high = map(float, self.allowed[1:-1].split(","))
+        low, high = self.limits
         try:
             value = float(value)
         except (TypeError, ValueError):
@@ -56,6 +56,12 @@ class Parameter:
         if self.scale == "linear":
             return positions
         return np.exp(positions) if self.scale == "log" else sigmoid(positions)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The ends of the `allowed` interval."""
+        low, high = map(float, self.allowed[1:-1].split(","))
+        return low, high
 
     @property
     def bounds(self) -> Array:

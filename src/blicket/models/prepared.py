@@ -88,7 +88,7 @@ class Prepared:
         self._believe = model.learner.prepare(self.queries, seed)
         self._names = [parameter.name for parameter in model.learner.parameters]
         self._remembered: dict[bytes, Array] = {}
-        self._latest = b"", np.empty(0)
+        self._latest: tuple[bytes | None, Array] = None, np.empty(0)
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -246,7 +246,8 @@ class Prepared:
     @cached_property
     def _are_chances(self) -> Array:
         return np.repeat(
-            [q.kind not in ("log_ratio", "evidence") for q in self.queries], [q.width for q in self.queries]
+            [q.kind not in ("log_ratio", "prior_log_odds", "evidence") for q in self.queries],
+            [q.width for q in self.queries],
         )
 
     def _at(self, rows: Array, search: Search | None, remember: bool) -> Array:

@@ -1,7 +1,7 @@
 """Learners that hold no overhypothesis: the accounts that the papers argue against."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,8 +9,10 @@ from blicket.errors import BlicketError
 from blicket.inference.arrays import Array, sigmoid
 from blicket.models.evidence import Run, runs
 from blicket.models.learner import Beliefs, Learner, Query, Search
-from blicket.models.parameters import Parameter, Values, positive, probability
+from blicket.models.parameters import Parameter, Values, positive, probability, weight
 from blicket.study.parts import Question
+
+_STRONGEST = 10  # with many objects at once, a high learning rate overshoots further each time
 
 
 @dataclass(frozen=True)
@@ -75,20 +77,25 @@ class ActivationRate(_Associative):
 
 @dataclass(frozen=True)
 class RescorlaWagner(_Associative):
-    """Objects on the machine share the blame for each error in predicting it."""
+    """Objects on the machine share each error in predicting it (Rescorla & Wagner 1972).
+
+    So does the context, a cue that is present in every event and learns `context_salience` times as fast.
+    """
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return probability("learning_rate", 0.3, 0.3, free=True), probability(
-            "initial_strength", 0.3, free=True
+        return (
+            probability("learning_rate", 0.3, 0.3, free=True),
+            probability("initial_strength", 0.3, free=True),
+            replace(weight("context_salience"), free=True),
         )
 
     def strength(self, run: Run, name: str, values: Values) -> Array:
         strengths = dict.fromkeys([*run.objects, name], values["initial_strength"])
-        for event, weight in run.events:
-            change = (
-                weight * values["learning_rate"] * (event.outcome - sum(strengths[o] for o in event.objects))
-            )
-            # With many objects at once a high rate overshoots further each time.
-            strengths |= {o: np.clip(strengths[o] + change, -10, 10) for o in event.objects}
+        context = np.zeros_like(strengths[name])
+        for event, counted in run.events:
+            error = event.outcome - context - sum(strengths[o] for o in event.objects)
+            change = counted * values["learning_rate"] * error
+            strengths |= {o: np.clip(strengths[o] + change, -_STRONGEST, _STRONGEST) for o in event.objects}
+            context = np.clip(context + values["context_salience"] * change, -_STRONGEST, _STRONGEST)
         return sigmoid(4 * (strengths[name] - 0.5))  # follows the strength near 1/2, and stays a probability

@@ -8,7 +8,7 @@ import numpy as np
 
 from blicket.inference.arrays import Array, logit, sigmoid
 from blicket.models.learner import Query
-from blicket.models.parameters import Parameter, Values, positive, probability
+from blicket.models.parameters import Parameter, Values, positive, probability, weight
 from blicket.results import Record
 from blicket.study import Condition, Question
 
@@ -80,8 +80,8 @@ class Link:
             Query(item.episode, item.phase, "activates" if kind == "activates" else "judgment", objects, step)
         ]
 
-    def log_ratio(self, beliefs: Array) -> Array:
-        """The strength of the evidence, which a count rises with."""
+    def log_odds(self, beliefs: Array, values: Values) -> Array:
+        """The strength of the belief, which a count rises with."""
         return np.clip(logit(beliefs), -_MAX_LOG_RATIO, _MAX_LOG_RATIO)
 
     def extras(self, beliefs: Array) -> list[Record]:
@@ -92,46 +92,51 @@ class Link:
         slope, shift = values["decisiveness"][:, None], values["yes_bias"][:, None]
         if (slope == 1).all() and not shift.any():
             return beliefs
-        return sigmoid(slope * self.log_ratio(beliefs) + shift)
+        return sigmoid(slope * self.log_odds(beliefs, values) + shift)
 
 
 @dataclass(frozen=True)
 class RatioLink(Link):
-    """Acting rises with the likelihood ratio L as logistic(intercept + slope log L).
+    """Acting rises with the likelihood ratio L, as logistic(intercept + prior log odds + slope log L).
 
-    Until the intercept is set or fitted it is the prior log odds, so that the chance is the belief itself.
+    By default that is the belief itself. The two weights say how much the prior log odds count.
     """
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return (
-            Parameter("intercept", np.nan, -10, 10, spread=3, free=True, answers=_JUDGED),
+            Parameter("intercept", 0, -10, 10, spread=3, free=True, answers=_JUDGED),
             Parameter("slope", 1, 0, 10, centre=1, allowed="[0, inf)", free=True, answers=_JUDGED),
+            replace(weight("prior_weight"), answers=_JUDGED),
+            replace(weight("count_prior_weight"), answers=("count",)),
         )
 
     def queries(self, item: Item) -> list[Query]:
         (belief,) = super().queries(item)
-        return [belief, belief._replace(kind="log_ratio")]
+        return [belief, belief._replace(kind="log_ratio"), belief._replace(kind="prior_log_odds")]
 
-    def log_ratio(self, beliefs: Array) -> Array:
-        ratio = np.where(np.isnan(beliefs[:, 1::2]), logit(beliefs[:, ::2]), beliefs[:, 1::2])
-        return np.nan_to_num(ratio, posinf=_MAX_LOG_RATIO, neginf=-_MAX_LOG_RATIO)
+    def _terms(self, beliefs: Array) -> tuple[Array, Array]:
+        """The prior log odds and log L. A kind that is certain, either way, has only an extreme ratio."""
+        belief, ratio, prior = beliefs[:, ::3], beliefs[:, 1::3], beliefs[:, 2::3]
+        uncertain = np.isfinite(ratio)
+        extreme = np.where(belief > 0.5, _MAX_LOG_RATIO, -_MAX_LOG_RATIO)
+        return np.where(uncertain, prior, 0), np.where(uncertain, ratio, extreme)
+
+    def log_odds(self, beliefs: Array, values: Values) -> Array:
+        prior, ratio = self._terms(beliefs)
+        return values["count_prior_weight"][:, None] * prior + ratio
 
     def extras(self, beliefs: Array) -> list[Record]:
         with np.errstate(over="ignore"):
-            pairs = zip(np.exp(beliefs[1::2]).tolist(), beliefs[::2].tolist(), strict=True)
+            pairs = zip(np.exp(beliefs[1::3]).tolist(), beliefs[::3].tolist(), strict=True)
         return [{"likelihood_ratio": ratio, "belief": belief} for ratio, belief in pairs]
 
     def __call__(self, beliefs: Array, values: Values) -> Array:
-        intercept, slope, ratio = (
-            values["intercept"][:, None],
-            values["slope"][:, None],
-            self.log_ratio(beliefs),
-        )
-        if np.isnan(intercept).all():
-            belief = beliefs[:, ::2]
-            return belief if (slope == 1).all() else sigmoid(super().log_ratio(belief) + (slope - 1) * ratio)
-        return sigmoid(intercept + slope * ratio)
+        intercept, slope, prior_weight = (values[n][:, None] for n in ("intercept", "slope", "prior_weight"))
+        if not intercept.any() and (slope == 1).all() and (prior_weight == 1).all():
+            return beliefs[:, ::3]
+        prior, ratio = self._terms(beliefs)
+        return sigmoid(intercept + prior_weight * prior + slope * ratio)
 
 
 LAPSE = replace(probability("lapse", 0, centre=0.1), answers=(*_JUDGED, "make_go", "stop", "rule", "test"))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blicket.errors import BlicketError, at
-from blicket.inference.arrays import IMPOSSIBLE, Array, log_sum_exp, safe_log
+from blicket.inference.arrays import IMPOSSIBLE, Array, log_sum_exp, logit, safe_log
 from blicket.inference.exact import ZeroProbability
 from blicket.models.learner import Beliefs, Learner, Query, Search
 from blicket.models.parameters import Parameter, Values, probability
@@ -32,7 +32,7 @@ class Sampling(Learner):
     each_draw: bool = False
 
     studies = ("sampling",)
-    kinds = ("judgment", "log_ratio", "evidence")
+    kinds = ("judgment", "log_ratio", "prior_log_odds", "evidence")
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -75,8 +75,14 @@ class Sampling(Learner):
                 p for _, p in box.extensions
             )
         with np.errstate(divide="ignore", invalid="ignore"):  # a kind that is certain beforehand has no ratio
-            ratio = yes - no - np.log(prior) + np.log1p(-prior)
-        return {"judgment": np.exp(yes - evidence), "log_ratio": ratio, "evidence": evidence}
+            prior_log_odds = logit(np.full(len(yes), prior))
+            ratio = yes - no - prior_log_odds
+        return {
+            "judgment": np.exp(yes - evidence),
+            "log_ratio": ratio,
+            "prior_log_odds": prior_log_odds,
+            "evidence": evidence,
+        }
 
     def _log_joint(
         self, found: "_Hypotheses", box: Box, sample: Sequence[Event], alpha: Array, noise: Array

@@ -1,6 +1,7 @@
 """Models as versioned JSON. A file names its model and holds numbers; it never holds code."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -11,24 +12,27 @@ from blicket.errors import BlicketError, legible
 from blicket.files import FilePath, decode, read_bytes, write
 from blicket.models.catalogue import build
 from blicket.models.model import Model
+from blicket.models.rivals import RescorlaWagner
+from blicket.models.rules import RatioLink
 from blicket.study import Study
 
-VERSION = 1
+VERSION = 2
 S = TypeVar("S", bound=Struct)
 
 
 class Header(Struct, kw_only=True):
     format: str
-    version: int = VERSION
+    version: int
 
 
 class StoredModel(Struct, forbid_unknown_fields=True):
     name: str
     recipe: str | None  # what `build` takes; none for a user's own function
-    values: dict[str, float | str]  # "inf" and "nan" are text, since JSON lacks them
+    values: dict[str, float | str]  # "inf" is text, since JSON lacks it
     free: list[str]
     shared: list[str]
     inherited: list[str]
+    published: list[str] = []
 
 
 class _File(Header, forbid_unknown_fields=True):  # or a damaged fit would pass for the model it started from
@@ -43,23 +47,52 @@ def stored(model: Model) -> StoredModel:
         [parameter.name for parameter in model.parameters if parameter.free],
         sorted(model.shared),
         sorted(model.inherited),
+        sorted(model.published),
     )
 
 
-def restored(record: StoredModel, study: Study | None, own: Model | None = None) -> Model:
-    """The stored model. One made from a user's function needs that model again, as `own`."""
+def restored(
+    record: StoredModel,
+    version: int,
+    study: Study | None,
+    own: Model | None = None,
+    fitted: Collection[str] = (),
+) -> Model:
+    """The stored model, of which a fit may have `fitted` some parameters.
+
+    One made from a user's function needs that model again, as `own`.
+    """
     if own is None and record.recipe is None:
         raise BlicketError(
             f'"{record.name}" is made from a function of your own, which a file cannot hold. '
             "Open it in Python with blicket.load_fit(path, model=your_model)."
         )
     model = own or build(record.recipe or "", study)
-    values: dict[str, Any] = {
-        model[name].name: value for name, value in record.values.items() if value != "nan"
-    }
+    if version == 1:
+        record = _from_version_1(record, model, fitted)
+    values: dict[str, Any] = {model[name].name: value for name, value in record.values.items()}
     model = model.fix(*model.values).set(**values).free(*record.free)
-    names = [frozenset(model[name].name for name in listed) for listed in (record.shared, record.inherited)]
-    return replace(model, name=record.name, shared=names[0], inherited=names[1])
+    shared, inherited, published = (
+        frozenset(model[name].name for name in names)
+        for names in (record.shared, record.inherited, record.published)
+    )
+    return replace(model, name=record.name, shared=shared, inherited=inherited, published=published)
+
+
+def _from_version_1(record: StoredModel, model: Model, fitted: Collection[str]) -> StoredModel:
+    """Give the parameters that version 1 lacked the values at which its predictions stay the same."""
+    values = dict(record.values)
+    if isinstance(model.learner, RescorlaWagner):
+        values["context_salience"] = 0
+    if isinstance(model.link, RatioLink):
+        # An intercept, once it was set or fitted, took the place of the prior log odds. Counts never had them.
+        if values.get("intercept") == "nan":
+            values["intercept"], values["prior_weight"] = 0, float("intercept" not in fitted)
+        else:
+            values["prior_weight"] = 0
+        values["count_prior_weight"] = 0
+    published = [name for name in model.published if name in record.free and not fitted]
+    return msgspec.structs.replace(record, values=values, published=published)
 
 
 def save_model(model: Model, path: FilePath) -> None:
@@ -68,11 +101,12 @@ def save_model(model: Model, path: FilePath) -> None:
         raise BlicketError(
             "a model made from your own function cannot be saved. Keep the script that makes it."
         )
-    write_json(path, _File(format="blicket model", model=stored(model)))
+    write_json(path, _File(format="blicket model", version=VERSION, model=stored(model)))
 
 
 def read_model(path: FilePath, study: Study | None) -> Model:
-    return restored(read_json(path, _File).model, study)
+    content = read_json(path, _File)
+    return restored(content.model, content.version, study)
 
 
 def write_json(path: FilePath, content: Header) -> None:

@@ -1,9 +1,7 @@
 """The bundled papers' published figures beside ours."""
 
-from pathlib import Path
-
 from blicket.errors import BlicketError, nearest
-from blicket.files import FilePath, write
+from blicket.files import FilePath, check_folder, with_manifest, write_all
 from blicket.papers import gweon2010, lucas2014, lucas2014_interventions, lucas_griffiths2010
 from blicket.present.plots.canvas import render
 from blicket.progress import track
@@ -25,11 +23,12 @@ def reproduce(name: str | None = None, out: FilePath | None = None) -> Result:
     """
     if name is not None and name not in _PAPERS:
         raise BlicketError(f'there is no bundled study "{name}". {nearest(name, _PAPERS)}')
-    if out is not None and Path(out).exists() and not Path(out).is_dir():
-        raise BlicketError(f"{out}: is a file. Give the name of a folder.")
+    if out is not None:
+        check_folder(out)
     names = [name] if name else [paper for paper in _PAPERS if paper != "lucas2014_interventions"]
     figures: list[Record] = []
-    files: list[Record] = []
+    pictures: dict[str, bytes] = {}
+    drawn_for: dict[str, str] = {}
     notes: list[str] = []
     parts = [(paper, part) for paper in names for part in _PAPERS[paper]]
     for paper, part in track(parts, "Reproducing"):
@@ -40,7 +39,9 @@ def reproduce(name: str | None = None, out: FilePath | None = None) -> Result:
             continue
         for stem, draw in found.pictures.items():
             picture = draw()
-            for kind in ("png", "pdf"):
-                write(path := Path(out, f"{stem}.{kind}"), render(picture, kind))
-                files.append({"study": paper, "file": str(path)})
+            pictures |= {f"{stem}.{kind}": render(picture, kind) for kind in ("png", "pdf")}
+        drawn_for = dict.fromkeys(pictures, paper) | drawn_for
+    contents = {} if out is None else with_manifest(out, pictures)
+    write_all(contents)
+    files = [{"study": drawn_for.get(path.name), "file": str(path)} for path in contents]
     return Result({"figures": figures, "files": files}, tuple(notes))

@@ -5,11 +5,13 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from blicket import __version__
+from blicket.analysis.predict import infer
+from blicket.analysis.sources import ModelSource, listed, opened
 from blicket.errors import BlicketError
-from blicket.files import FilePath, write_all
+from blicket.files import FilePath, check_folder, write_all
+from blicket.models.model import Model
 from blicket.present import materials
 from blicket.present.sessions import Session, period, sessions
 from blicket.present.tables import as_csv, as_json
@@ -36,7 +38,7 @@ def export(
     out: FilePath,
     *,
     participants: int | None = None,
-    models: Sequence[Any] = (),
+    models: Sequence[ModelSource] | ModelSource = (),
     seed: int = 0,
 ) -> Result:
     """Write counterbalanced lists, a script, coding sheets, jsPsych variables and frozen predictions.
@@ -54,7 +56,7 @@ def export(
         "about": [
             {"version": __version__, "study_sha256": checksum, "study": study_text(study), "seed": seed}
         ],
-        "predictions": _predictions(study, [models] if isinstance(models, str) else models),
+        "predictions": _predictions(study, listed(models or _PRESETS[study.kind]), seed),
     }
     timelines = {session.participant: materials.timeline(study, session) for session in planned}
     # The byte-order mark is what tells Excel that a CSV file is UTF-8.
@@ -92,22 +94,25 @@ def _check(study: Study, folder: Path, participants: int) -> None:
     )
     if steps * participants > MAX_STEPS * len(study.conditions):
         raise BlicketError(f"the script would be past the limit of {MAX_STEPS:,} steps. Plan fewer people.")
-    if folder.exists() and not folder.is_dir():
-        raise BlicketError(f"{folder}: is a file. Give the name of a folder.")
+    check_folder(folder)
     # A coding sheet may hold the only copy of a lab's data, and the other files are its record.
     for name in reversed(_FILES):
         if os.path.lexists(folder / name):
             raise BlicketError(f"{folder / name}: already exists, and may be in use. Choose another folder.")
 
 
-def _predictions(study: Study, models: Sequence[Any]) -> list[Record]:
-    from blicket.analysis.predict import infer
-
-    return [
-        {"model": os.fspath(model) if isinstance(model, str | os.PathLike) else model.name, **record}
-        for model in models or _PRESETS[study.kind]
-        for record in infer(study, model).tables["predictions"]
-    ]
+def _predictions(study: Study, sources: Sequence[ModelSource], seed: int) -> list[Record]:
+    """Each model's predictions; for a fit, each group's."""
+    records = []
+    for source in sources:
+        found = opened(source, study)
+        models = {None: found} if isinstance(found, Model) else {g: found.model_for(g) for g in found.groups}
+        for group, model in models.items():
+            label = {"model": os.fspath(source) if isinstance(source, str | os.PathLike) else model.name}
+            if group is not None:
+                label["group"] = group
+            records += [label | record for record in infer(study, model, seed=seed).tables["predictions"]]
+    return records
 
 
 def _lists(planned: Sequence[Session]) -> list[Record]:

@@ -64,7 +64,8 @@ def study_text(study: Study) -> str:
 def study_keys(study: Study) -> dict[str, Any]:
     """A study as the keys of a study file."""
     conditions = {condition.name: _condition_keys(condition) for condition in study.conditions}
-    return _given({"title": study.title, "scale": list(study.scale or ()), "conditions": conditions})
+    keys = {"title": study.title, "scale": list(study.scale or ()), "reference": study.reference}
+    return _given(keys | {"conditions": conditions})
 
 
 def _given(keys: dict[str, Any]) -> dict[str, Any]:

@@ -26,6 +26,7 @@ class _Study(Struct):
     conditions: Annotated[dict[str, dict[str, Any]], Meta(min_length=1, max_length=MAX_CONDITIONS)]
     title: str = ""
     scale: tuple[float, float] | None = None
+    reference: str | None = None
 
 
 class _Causal(Struct):
@@ -99,7 +100,7 @@ def parse_study(keys: Mapping[str, Any], source: str) -> Study:
             raise BlicketError('some conditions have "phases" and some a "box". Put them in two studies.')
         if raw.scale and not -math.inf < raw.scale[0] < raw.scale[1] < math.inf:
             raise BlicketError('"scale" must give the lowest rating, then the highest, as in [0, 10].')
-    return Study(tuple(conditions), raw.title, raw.scale, source)
+    return Study(tuple(conditions), raw.title, raw.scale, source, raw.reference)
 
 
 def _text(value: Words) -> str:

@@ -1,6 +1,7 @@
 """The immutable parts of a study."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Literal
@@ -120,6 +121,34 @@ class Condition:
         """What is seen, without names or questions: equal for conditions of the same design."""
         return Condition("", tuple(replace(phase, name="", questions=()) for phase in self.phases), self.box)
 
+    @property
+    def design(self) -> Hashable:
+        """What is seen, whatever its objects, phases and contexts are called."""
+        roles: dict[tuple[int, str], list[str]] = defaultdict(list)  # where each object appears
+        contexts = list(dict.fromkeys(phase.context for phase in self.phases))
+        outline = []
+        for index, phase in enumerate(self.phases):
+            first = self.run(index)[0]
+            for step, event in enumerate(phase.events):
+                for name in event.objects:
+                    roles[first, name].append(f"event {index}.{step}")
+            for name, label in phase.told:
+                roles[first, name].append(f"told {index} {label}")
+            events = tuple(Event((), event.outcome) for event in phase.events)
+            context = str(contexts.index(phase.context))
+            outline.append(
+                replace(phase, name="", events=events, questions=(), names=(), told=(), context=context)
+            )
+        box = self.box
+        extensions = (box and box.extensions) or ()
+        for kind, count in box.counts if box else ():
+            roles[0, kind].append(f"{count} {[prior * (kind in kinds) for kinds, prior in extensions]}")
+        return (
+            tuple(outline),
+            tuple(sorted(map(tuple, roles.values()))),
+            box and (box.sampling, box.replacement),
+        )
+
 
 @dataclass(frozen=True)
 class Study:
@@ -129,6 +158,7 @@ class Study:
     title: str = ""
     scale: tuple[float, float] | None = None
     source: str = field(default="study", compare=False)
+    reference: str | None = field(default=None, compare=False)  # the group that others are compared with
 
     @property
     def kind(self) -> Literal["causal", "sampling"]:

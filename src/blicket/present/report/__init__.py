@@ -6,25 +6,29 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
+from blicket.analysis.fit import read_for
 from blicket.analysis.sources import ModelSource, to_fit
 from blicket.errors import BlicketError
-from blicket.files import FilePath, protect, write_all
+from blicket.files import FilePath, check_folder, protect, with_manifest, write_all
 from blicket.models.prepared import check_fits
 from blicket.present.report.blocks import Block, Text
 from blicket.present.report.methods import methods
 from blicket.present.report.sections import Analysis
-from blicket.responses.reading import ResponsesSource, read_responses
+from blicket.responses.reading import ResponsesSource
 from blicket.results import Record, Result
-from blicket.study import StudySource
+from blicket.study import StudySource, load_study
+
+_GENERATOR = b'<meta name="generator" content="blicket">'
 
 
 def report(
     study: StudySource,
     responses: ResponsesSource = None,
-    out: FilePath = "report.html",
+    out: FilePath | None = None,
     *,
     model: ModelSource = None,
     assets: FilePath | None = None,
+    reference: str | None = None,
     seed: int = 0,
 ) -> Result:
     """Write the design, the answers, tests, a fit, a comparison and methods in one self-contained file.
@@ -32,15 +36,22 @@ def report(
     A section that the data cannot support says why. With `assets`, figures are also saved in that folder as
     PDF and SVG, and tables as CSV. The result lists the `files` written and any sections `omitted`.
     """
-    inputs = (study, responses, model)
-    protect(out, inputs)
-    if assets is not None and Path(assets).exists() and not Path(assets).is_dir():
-        raise BlicketError(f"{assets}: is a file. Give the name of a folder.")
-    data = read_responses(responses, study)
-    chosen = None if model is None else to_fit(model, data.study)
+    inputs, path = (study, responses, model), Path("report.html" if out is None else out)
+    protect([path], (*inputs, getattr(responses, "source", None), getattr(study, "source", None)))
+    if out is None and path.exists() and _GENERATOR not in path.read_bytes():
+        raise BlicketError(
+            f"{path}: is not known to be blicket's own. Move it, or name the report with --out."
+        )
+    if assets is not None:
+        check_folder(assets)
+    study = load_study(study)
+    chosen = None if model is None else to_fit(model, study)
+    data = read_for([chosen] if chosen else [], responses, study)
+    if reference is not None:
+        data.only(reference)  # refuses a group that is not there
     if chosen:
-        check_fits(chosen, data.study.kind, ())
-    analysis = Analysis(data, chosen, seed)
+        check_fits(chosen, study.kind, ())
+    analysis = Analysis(data, chosen, reference, seed)
     sections, omitted = _sections(
         {
             "Design": analysis.design,
@@ -52,12 +63,12 @@ def report(
             "Methods": lambda: methods(analysis),
         }
     )
-    contents = {Path(out): _page(data.study.title or "Report", sections).encode()}
+    contents = {}
     if assets is not None:
-        for block in (block for blocks in sections.values() for block in blocks):
-            contents |= {Path(assets, name): content for name, content in block.files()}
-    for path in contents:
-        protect(path, (*inputs, data.source, data.study.source))
+        saved = dict(file for blocks in sections.values() for block in blocks for file in block.files())
+        protect([path, *(Path(assets, name) for name in saved)], (*inputs, data.source, study.source))
+        contents = with_manifest(assets, saved)
+    contents = {path: _page(study.title or "Report", sections).encode()} | contents
     write_all(contents)
     return Result({"files": [{"file": str(path)} for path in contents], "omitted": omitted}, data.notes)
 

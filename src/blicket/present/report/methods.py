@@ -73,7 +73,9 @@ def _fitting(fit: Fit, people: bool) -> Iterator[str]:
     if len(fit.groups) > 1:
         tied = sorted(free & (fit.model.shared | fit.model.inherited))
         yield f"The groups shared {', '.join(tied)}." if tied else "Each group had its own values."
-    units = "participants within group and condition" if people else "the summaries, with cells independent"
+    for name, covariate in fit.model.trend:
+        yield f"{name} followed a straight line in {covariate}, on its {fit.model[name].scale} scale."
+    units = "participants, keeping the design's cells" if people else "the summaries, with cells independent"
     yield (
         f"Its 95% intervals are percentiles of {fit.settings['resamples']} bootstrap resamples of {units}, "
         "with the penalty's centre redrawn in each. "

@@ -2,8 +2,8 @@
 
 RIVALS = {
     "hierarchical": "People learn the machine's form and the rate of blickets. Each group has its own prior.",
-    "extended": "The hierarchical model; people discount the objects sorted in view, and sometimes guess.",
-    "non_hierarchical": "Earlier evidence makes no difference: each group has one mean for each question.",
+    "no_transfer": "People reason from the latest phase's events, and carry nothing over from earlier ones.",
+    "non_hierarchical": "No event matters, not even in the test: each group has one mean for each question.",
     "one_prior": "The hierarchical model, with the same prior for all groups.",
     "same_mean": "The hierarchical model; groups' priors differ only in their spread.",
     "different_mean": "The hierarchical model; groups' priors differ only in their means.",

@@ -9,13 +9,12 @@ from matplotlib.figure import Figure
 from blicket.analysis.compare import compare
 from blicket.analysis.fit import fit
 from blicket.analysis.fitted import Fit
-from blicket.analysis.sources import load_model
+from blicket.analysis.sources import ModelSource
 from blicket.analysis.stats import stats
 from blicket.analysis.summarize import summarize
 from blicket.errors import BlicketError
 from blicket.models.catalogue import rivals
 from blicket.models.model import Model
-from blicket.models.prepared import Prepared, items_of
 from blicket.present.plots import answers, curves, design, models
 from blicket.present.report.blocks import Block, Picture, Table, Text
 from blicket.present.report.rivals import RIVALS
@@ -39,6 +38,7 @@ class Analysis:
 
     responses: Responses
     model: Model | None
+    reference: str | None
     seed: int
     fit: Fit | None = None
     unfitted: str = ""  # why there is no fit
@@ -86,8 +86,10 @@ class Analysis:
     def answers(self) -> Iterator[Block]:
         study = self.responses.study
         try:
-            usual = rivals(study.kind, 1)[0]  # under the name that the comparison gives it
-            self.fit = fit(study, self.responses, self.model or usual, seed=self.seed)
+            usual = rivals(study.kind)[0]  # under the name that the comparison gives it
+            self.fit = fit(
+                study, self.responses, self.model or usual, reference=self.reference, seed=self.seed
+            )
         except BlicketError as error:
             self.unfitted = str(error)
         predictions = self.fit.tables["predictions"] if self.fit else ()
@@ -148,8 +150,9 @@ class Analysis:
 
     def comparison(self) -> Iterator[Block]:
         study = self.responses.study
-        candidates = [self.model, *self._rivals(self.model)] if self.model else []
-        self.compared = compare(study, self.responses, candidates, seed=self.seed)
+        candidates: list[ModelSource] = [self.model, "rivals"] if self.model else []
+        reference = self.reference if study.kind == "causal" else None
+        self.compared = compare(study, self.responses, candidates, reference=reference, seed=self.seed)
         ranking = self.compared.tables["models"]
         yield Text(_verdict(ranking))
         yield from _picture(
@@ -165,17 +168,6 @@ class Analysis:
             yield Table("meanings", "What each model claims", meanings, folded=True)
         yield Table("folds", "Each fold", self.compared.tables["folds"], folded=True)
         yield from _notes(self.compared)
-
-    def _rivals(self, model: Model) -> Iterator[Model]:
-        """The usual rivals that can answer the study's questions."""
-        study = self.responses.study
-        for name in rivals(study.kind, len(self.responses.groups)):
-            try:
-                rival = Prepared(load_model(name, study=study), items_of(study), study.scale).model
-            except BlicketError:
-                continue
-            if name != model.recipe:
-                yield rival
 
 
 def _picture(name: str, caption: str, alternative: str, draw: Callable[[], Figure]) -> Iterator[Block]:
