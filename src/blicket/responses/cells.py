@@ -58,7 +58,7 @@ def may_be_thousands(text: str) -> bool:
     return bool(_GROUPED.fullmatch(text))
 
 
-def whole(text: str) -> int | None:
+def whole_number(text: str) -> int | None:
     """A count, or None if the text is not plainly one."""
     value = number(text)
     if value is None or not 0 <= value <= 1e9 or not value.is_integer() or may_be_thousands(text):

@@ -15,7 +15,7 @@ from blicket.responses.layout import find_roles, header_score
 from blicket.responses.mapping import Codebook, code_key
 from blicket.responses.people import id_key
 from blicket.responses.questions import Questions
-from blicket.responses.rows import Account, combine, distinct, each, refuse_repeats
+from blicket.responses.rows import ExclusionLog, joint_codes, parse_distinct, parse_rows, refuse_repeats
 from blicket.responses.screening import screen
 from blicket.responses.sheets import open_sheet
 from blicket.results import Record
@@ -29,7 +29,11 @@ _CHOOSERS = {"participant": True, "child": True, "self": True, "experimenter": F
 
 
 def read_events(
-    source: FilePath | pd.DataFrame, people: pd.DataFrame, book: Codebook, questions: Questions, out: Account
+    source: FilePath | pd.DataFrame,
+    people: pd.DataFrame,
+    book: Codebook,
+    questions: Questions,
+    out: ExclusionLog,
 ) -> tuple[dict[int, Condition], list[Record]]:
     """Each person's episode, and their own choices as answers.
 
@@ -37,24 +41,26 @@ def read_events(
     """
     if questions.study.kind != "causal":
         raise BlicketError("an events table needs a study with phases. Give each sample its own condition.")
-    account = Account()
-    rows = _load(source, book, questions, account)
+    log = ExclusionLog()
+    rows = _load(source, book, questions, log)
     rows = rows.assign(who=_owners(rows, people, book))
-    rows = account.drop(rows, rows["who"] < 0, "participant not among the responses")
+    rows = log.drop(rows, rows["who"] < 0, "participant not among the responses")
     if rows.empty:
         raise BlicketError("no participant here is among the responses. Use the same IDs in both.")
     rows = rows.assign(condition=people["condition"].array[rows["who"].to_numpy()])
     if "chosen_by" not in rows:
-        account.notes.append("The events have no chosen_by column, so each counts as the participant's own.")
+        log.notes.append("The events have no chosen_by column, so each counts as the participant's own.")
     if "phase" not in rows and any(len(condition.phases) > 1 for condition in questions.study.conditions):
-        account.notes.append("The events have no phase column, so they join the phase that asks questions.")
+        log.notes.append("The events have no phase column, so they join the phase that asks questions.")
     if empty := int((rows["objects"] == "").sum()):
-        account.notes.append(f"{empty} event(s) list no objects, and count as tests of the empty machine.")
+        log.notes.append(f"{empty} event(s) list no objects, and count as tests of the empty machine.")
     names = ["condition", "phase", "objects", "outcome", "chosen_by"]
-    codes, events = distinct(rows, names, partial(_event, book, questions, "chosen_by" in rows))
-    steps, phases = each(rows, ["step"], _step, float), np.array([event[0] for event in events])[codes]
+    codes, events = parse_distinct(rows, names, partial(_event, book, questions, "chosen_by" in rows))
+    steps, phases = parse_rows(rows, ["step"], _step, float), np.array([event[0] for event in events])[codes]
     refuse_repeats(
-        rows, combine(rows["who"], phases, steps), "one participant has this step twice. Number each once."
+        rows,
+        joint_codes(rows["who"], phases, steps),
+        "one participant has this step twice. Number each once.",
     )
     seen = defaultdict(list)
     order = np.argsort(steps, kind="stable")
@@ -69,14 +75,14 @@ def read_events(
         shared = {"person": person, "group": group, "condition": condition, "question": "test"}
         choices += [shared | test | {"count": 1, "sd": np.nan} for test in tests]
     if without := people["person"].nunique() - len(episodes):
-        account.notes.append(f"{without} participant(s) have no events, and saw only their condition's.")
-    out.left_out += [record | {"reason": f"events: {record['reason']}"} for record in account.left_out]
-    out.notes += account.notes
+        log.notes.append(f"{without} participant(s) have no events, and saw only their condition's.")
+    out.left_out += [record | {"reason": f"events: {record['reason']}"} for record in log.left_out]
+    out.notes += log.notes
     return episodes, choices
 
 
 def _load(
-    source: FilePath | pd.DataFrame, book: Codebook, questions: Questions, account: Account
+    source: FilePath | pd.DataFrame, book: Codebook, questions: Questions, log: ExclusionLog
 ) -> pd.DataFrame:
     def score(names: Sequence[str]) -> tuple[int, int]:
         """Only a header with objects counts, so that the events may share a workbook with the answers."""
@@ -90,8 +96,8 @@ def _load(
             f'has no column "{lacking[0]}". An events table needs {", ".join(_NEEDED)}. '
             f'Rename the column, or name it in a mapping, as in [columns] {lacking[0]} = "yours".'
         )
-    rows = screen(sheet.load(roles), {role: sheet.header[i] for role, i in roles.items()}, book, account)
-    return account.drop(rows, (rows[list(_NEEDED[1:])] == "").all(axis=1), "no event")
+    rows = screen(sheet.read_columns(roles), {role: sheet.header[i] for role, i in roles.items()}, book, log)
+    return log.drop(rows, (rows[list(_NEEDED[1:])] == "").all(axis=1), "no event")
 
 
 def _owners(rows: pd.DataFrame, people: pd.DataFrame, book: Codebook) -> np.ndarray:
@@ -113,7 +119,7 @@ def _owners(rows: pd.DataFrame, people: pd.DataFrame, book: Codebook) -> np.ndar
             )
         return found[0] if found else -1
 
-    return each(rows, ["participant", "group"], find, int)
+    return parse_rows(rows, ["participant", "group"], find, int)
 
 
 def _step(text: str) -> float:

@@ -9,7 +9,7 @@ from blicket.errors import BlicketError, nearest
 from blicket.responses.cells import MISSING, fold, quoted, squash
 from blicket.responses.mapping import IGNORE, ROLES, Codebook, template
 from blicket.responses.questions import Questions
-from blicket.responses.rows import Account
+from blicket.responses.rows import ExclusionLog
 from blicket.responses.sheets import Sheet
 
 # Other usual names for a role, the most telling first.
@@ -43,7 +43,7 @@ HINTS = {
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableColumns:
     """Positions in the header: of the columns with a role, of covariates, and of a wide table's questions."""
 
     shape: Literal["tidy", "wide", "summary"]
@@ -92,10 +92,10 @@ def find_roles(header: Sequence[str], book: Codebook, wanted: Sequence[str]) -> 
     return {role: index for role, index in roles.items() if index is not None}
 
 
-def find_layout(
-    sheet: Sheet, book: Codebook, questions: Questions, covariates: Sequence[str], account: Account
-) -> Layout:
-    """The layout of a table of answers."""
+def find_columns(
+    sheet: Sheet, book: Codebook, questions: Questions, covariates: Sequence[str], log: ExclusionLog
+) -> TableColumns:
+    """The shape of a table of answers, and which column is which."""
     header = sheet.header
     for role, name in book.columns.items():
         if role in (*_SHAPING, *_EVERY_SHAPE, "n", "yes", "mean", "sd") and position(header, name) is None:
@@ -129,9 +129,9 @@ def find_layout(
     if not complete or ("condition" not in roles and len(questions.study.conditions) > 1):
         _ask_for_mapping(sheet, book, questions, shape, roles, asked)
     named = {name: _covariate(header, name) for name in covariates}
-    _remark(header, book, roles, {*roles.values(), *asked, *named.values()}, questions, account)
+    _remark(header, book, roles, {*roles.values(), *asked, *named.values()}, questions, log)
     roles |= {role: bare.index(name) for role, names in _PLATFORM.items() for name in names if name in bare}
-    return Layout(shape, roles, named, asked, "" if "trial_type" in roles else plugin)
+    return TableColumns(shape, roles, named, asked, "" if "trial_type" in roles else plugin)
 
 
 def _covariate(header: Sequence[str], name: str) -> int:
@@ -142,8 +142,8 @@ def _covariate(header: Sequence[str], name: str) -> int:
 
 
 def _check_mapped(header: Sequence[str], book: Codebook) -> None:
-    for name, target in book.questions.items():
-        if target.question != IGNORE and name not in map(fold, header):
+    for name, mapped in book.questions.items():
+        if mapped.question != IGNORE and name not in map(fold, header):
             raise BlicketError(f"has no column {quoted(name)}, which the mapping lists. Correct the mapping.")
 
 
@@ -152,7 +152,7 @@ def _question_columns(
 ) -> list[int]:
     columns = []
     for index, name in enumerate(header):
-        question = book.target(name).question
+        question = book.question_for(name).question
         if index not in taken and question != IGNORE and (question != name or questions.knows(name)):
             if fold(name) in map(fold, header[:index]):
                 raise BlicketError(
@@ -176,25 +176,25 @@ def _remark(
     roles: dict[str, int],
     used: set[int],
     questions: Questions,
-    account: Account,
+    log: ExclusionLog,
 ) -> None:
     """Say what was assumed, and name ignored columns that look as if they were meant to be read."""
     for role, index in roles.items():
         if role not in book.columns and _bare(header[index]) != _NAMES[role][0]:
-            account.notes.append(f"The column {quoted(header[index])} was read as {role}.")
+            log.notes.append(f"The column {quoted(header[index])} was read as {role}.")
     parts = [part for role, part in (("group", "group"), ("exclude", "clu")) if role not in roles]
     near = [
         quoted(name)
         for index, name in enumerate(header)
         if index not in used
-        and book.target(name).question != IGNORE
+        and book.question_for(name).question != IGNORE
         and (
             any(part in fold(name) for part in parts)
             or ("question" not in roles and _likely_question(name, questions))
         )
     ]
     if near:
-        account.notes.append(f"Columns not read: {', '.join(near[:10])}. If they should be, use a mapping.")
+        log.notes.append(f"Columns not read: {', '.join(near[:10])}. If they should be, use a mapping.")
 
 
 def _ask_for_mapping(
@@ -204,7 +204,9 @@ def _ask_for_mapping(
     header, conditions = sheet.header, [condition.name for condition in questions.study.conditions]
     needed = {"tidy": ["participant", "question", "response"], "wide": ["participant"]}.get(
         shape, ["question", "n", "mean" if "mean" in roles else "yes"]
-    ) + ["condition"] * (len(conditions) > 1)
+    )
+    if len(conditions) > 1:
+        needed.append("condition")
     lacking = [f'"{role}"' for role in needed if role not in roles]
     found = dict(roles)
     # With no column recognised the "header" may be someone's answers, and none of it is shown.
@@ -223,7 +225,7 @@ def _ask_for_mapping(
             f"your column for {label}": label for label in questions.labels
         }
     coded = {str(index): index for index in (*asked, found.get("response")) if index is not None}
-    values = sheet.load(coded | ({"condition": found["condition"]} if "condition" in found else {}))
+    values = sheet.read_columns(coded | ({"condition": found["condition"]} if "condition" in found else {}))
     for table, names in (("conditions", ["condition"]), ("responses", list(coded))):
         texts = {text for name in names if name in values for text in values[name].cat.categories}
         codes = sorted(text for text in texts if fold(text) not in MISSING and len(text) < 30)

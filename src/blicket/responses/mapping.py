@@ -22,7 +22,7 @@ MappingSource = FilePath | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Target:
+class MappedQuestion:
     """The study's question that a column or a code stands for."""
 
     question: str
@@ -35,15 +35,15 @@ class Codebook:
     """A checked mapping. `columns` has the file's name for each role; the rest is keyed by `code_key`."""
 
     columns: dict[str, str] = field(default_factory=dict)
-    questions: dict[str, Target] = field(default_factory=dict)
+    questions: dict[str, MappedQuestion] = field(default_factory=dict)
     codes: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def translate(self, table: str, text: str) -> str:
         """What a code stands for, or the text itself if it is not listed."""
         return self.codes.get(table, {}).get(code_key(text), text)
 
-    def target(self, text: str) -> Target:
-        return self.questions.get(fold(text), Target(text))
+    def question_for(self, text: str) -> MappedQuestion:
+        return self.questions.get(fold(text), MappedQuestion(text))
 
 
 def code_key(text: str) -> str:
@@ -85,7 +85,7 @@ def _enter(book: Codebook, table: str, key: str, value: Any) -> None:
         parts = {fold(str(name)): _text(part) for name, part in parts.items()}
         if not {"question"} <= parts.keys() <= {"question", "phase", "trial"}:
             raise BlicketError('write "D", or { question = "D", phase = "test", trial = 1 }.')
-        entries, key, value = book.questions, fold(key), Target(**parts)
+        entries, key, value = book.questions, fold(key), MappedQuestion(**parts)
     else:
         entries, key, value = book.codes.setdefault(table, {}), code_key(key), _text(value)
     if key in entries:

@@ -14,7 +14,15 @@ from blicket.responses.layout import HINTS
 from blicket.responses.mapping import Codebook, code_key, template
 from blicket.responses.placing import number_trials
 from blicket.responses.questions import CHOICES, Questions, is_rated
-from blicket.responses.rows import Account, combine, distinct, each, firsts, refuse, refuse_repeats
+from blicket.responses.rows import (
+    ExclusionLog,
+    first_rows,
+    joint_codes,
+    parse_distinct,
+    parse_rows,
+    refuse,
+    refuse_repeats,
+)
 from blicket.responses.surveys import survey_answers
 from blicket.study import Question, Study
 
@@ -29,21 +37,21 @@ def id_key(text: str) -> str:
 
 def identify(rows: pd.DataFrame) -> np.ndarray:
     """A code for each person: an ID within a group."""
-    codes, texts = distinct(rows, ["participant"], fold)
-    spelled = combine(np.array(texts, object))[codes]
-    keys = combine(np.array([_ZEROS.sub("", text) for text in texts], object))[codes]
-    person = combine(rows["group"], spelled)
-    first = firsts(person)
+    codes, texts = parse_distinct(rows, ["participant"], fold)
+    spelled = joint_codes(np.array(texts, object))[codes]
+    keys = joint_codes(np.array([_ZEROS.sub("", text) for text in texts], object))[codes]
+    person = joint_codes(rows["group"], spelled)
+    first = first_rows(person)
     refuse_repeats(
         rows.iloc[first],
-        combine(rows["group"].iloc[first], keys[first]),
+        joint_codes(rows["group"].iloc[first], keys[first]),
         "the participant IDs differ only in zeros, so they may be one person or two. "
         "Write one person's ID the same way throughout, and give two people clearly different IDs.",
     )
     return person
 
 
-def read_answers(rows: pd.DataFrame, book: Codebook, questions: Questions, account: Account) -> pd.DataFrame:
+def read_answers(rows: pd.DataFrame, book: Codebook, questions: Questions, log: ExclusionLog) -> pd.DataFrame:
     """The rows with `trial`, `value`, `count` and `sd`. Missing and unsure answers are still among them."""
     study = questions.study
     asked = list(dict.fromkeys(cell.question for cell in questions.cells))
@@ -65,15 +73,15 @@ def read_answers(rows: pd.DataFrame, book: Codebook, questions: Questions, accou
             hints = HINTS | {"counts": 'a count, or "missing"', "choices": 'an option, or "missing"'}
             raise BlicketError(f"{error} {template({table: entries}, hints)}") from None
 
-    value = each(rows.assign(kind=kinds), ["kind", "response", "trial_type"], read, float)
+    value = parse_rows(rows.assign(kind=kinds), ["kind", "response", "trial_type"], read, float)
     refuse_repeats(
         rows,
-        combine(rows["person"], rows["cell"], rows["asking"]),
+        joint_codes(rows["person"], rows["cell"], rows["asking"]),
         "one participant answers the same question twice. If it was asked again, number the askings in a "
         "trial column; if these are two people, give them different IDs; otherwise remove one.",
     )
     judged = value[np.array([_table(question) == "responses" for question in asked])[kinds]]
-    account.notes += _doubts(judged, study, "qualtrics" in rows and "responses" not in book.codes)
+    log.notes += _doubts(judged, study, "qualtrics" in rows and "responses" not in book.codes)
     return rows.assign(value=value, trial=number_trials(rows, rows["person"].to_numpy()), count=1, sd=np.nan)
 
 
@@ -129,7 +137,7 @@ def _value(question: Question, raw: str, plugin: str, book: Codebook, study: Stu
     if question.kind in CHOICES:
         return cells.option_of(text, question)
     if question.kind == "count":
-        if (count := cells.whole(text)) is None:
+        if (count := cells.whole_number(text)) is None:
             raise BlicketError(f"{answer} is not a count. Write a whole number, or map it under [counts].")
         return count
     if study.scale and not yes_no:
@@ -150,7 +158,7 @@ def _value(question: Question, raw: str, plugin: str, book: Codebook, study: Stu
     )
 
 
-def read_covariates(rows: pd.DataFrame, names: Sequence[str], account: Account) -> pd.DataFrame:
+def read_covariates(rows: pd.DataFrame, names: Sequence[str], log: ExclusionLog) -> pd.DataFrame:
     """A number for each person and covariate, from the columns `covariate <name>`."""
     columns = {}
     for name in names:
@@ -162,7 +170,7 @@ def read_covariates(rows: pd.DataFrame, names: Sequence[str], account: Account) 
         )
         columns[name] = values.max()
         if lacking := int(columns[name].isna().sum()):
-            account.notes.append(f'{lacking} participant(s) have no value for "{name}".')
+            log.notes.append(f'{lacking} participant(s) have no value for "{name}".')
     return pd.DataFrame(columns)
 
 
@@ -183,4 +191,4 @@ def _numbers(rows: pd.DataFrame, name: str) -> np.ndarray:
             )
         return value
 
-    return each(rows, [column], read, float)
+    return parse_rows(rows, [column], read, float)

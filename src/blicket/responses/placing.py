@@ -13,7 +13,7 @@ from blicket.responses.cells import MISSING, fold, number, option_of, quoted
 from blicket.responses.layout import HINTS
 from blicket.responses.mapping import IGNORE, Codebook, code_key, template
 from blicket.responses.questions import CHOICES, Cell, Questions
-from blicket.responses.rows import Account, combine, distinct, each, refuse
+from blicket.responses.rows import ExclusionLog, joint_codes, parse_distinct, parse_rows, refuse
 from blicket.responses.sheets import categorical, check_length
 
 MAX_GROUPS = 200
@@ -23,12 +23,12 @@ def is_blank(rows: pd.DataFrame, names: list[str]) -> np.ndarray:
     """The rows with nothing in any of these columns."""
     blank = np.ones(len(rows), bool)
     for name in names:
-        blank &= each(rows, [name], lambda text: fold(text) in MISSING, bool)
+        blank &= parse_rows(rows, [name], lambda text: fold(text) in MISSING, bool)
     return blank
 
 
 def place_people(
-    rows: pd.DataFrame, answers: list[str], book: Codebook, questions: Questions, account: Account
+    rows: pd.DataFrame, answers: list[str], book: Codebook, questions: Questions, log: ExclusionLog
 ) -> pd.DataFrame:
     """The rows with `group` and `condition` spelled one way. `answers` are the columns that hold answers."""
     if "question" in rows:
@@ -37,9 +37,11 @@ def place_people(
             unasked = is_blank(rows, ["question"])
         else:
             refuse(rows, unasked & ~is_blank(rows, answers), "has an answer but no question. Fill it in.")
-        rows = account.drop(rows, unasked, "no question")
-        ignored = each(rows, ["question"], lambda text: book.target(text).question == IGNORE, bool)
-        rows = account.drop(rows, ignored, "question ignored by the mapping")
+        rows = log.drop(rows, unasked, "no question")
+        ignored = parse_rows(
+            rows, ["question"], lambda text: book.question_for(text).question == IGNORE, bool
+        )
+        rows = log.drop(rows, ignored, "question ignored by the mapping")
     if "group" not in rows or (is_blank(rows, ["group"]).all() and "groups" not in book.codes):
         rows = rows.assign(group=categorical(np.zeros(len(rows), int), ["all"]))
     if "condition" not in rows:
@@ -48,37 +50,37 @@ def place_people(
     for role in ("group", "condition"):
         if f"{role}s" in book.codes:
             rows = _translated(rows, role, book)
-            rows = account.drop(rows, rows[role] == IGNORE, f"{role} ignored by the mapping")
+            rows = log.drop(rows, rows[role] == IGNORE, f"{role} ignored by the mapping")
     for role in [role for role in ("participant", "group", "condition") if role in rows]:
         texts = [""] if role == "participant" else rows[role].cat.categories
         lacking = [text for text in texts if fold(text) in MISSING and not questions.condition(text)]
         if (absent := rows[role].isin(lacking).to_numpy()).any():
             mend = f"Write the {role} on every row; merged cells count as blank."
             refuse(rows, absent & ~is_blank(rows, answers), f"has an answer but no {role}. {mend}")
-            rows = account.drop(rows, absent, f"no {role} and no answer")
-    return rows.assign(group=_groups(rows, account), condition=_conditions(rows, questions))
+            rows = log.drop(rows, absent, f"no {role} and no answer")
+    return rows.assign(group=_groups(rows, log), condition=_conditions(rows, questions))
 
 
 def _translated(rows: pd.DataFrame, role: str, book: Codebook) -> pd.DataFrame:
     return rows.assign(
-        **{role: categorical(*distinct(rows, [role], lambda t: book.translate(f"{role}s", t)))}
+        **{role: categorical(*parse_distinct(rows, [role], lambda t: book.translate(f"{role}s", t)))}
     )
 
 
-def _groups(rows: pd.DataFrame, account: Account) -> pd.Categorical:
-    codes, texts = distinct(rows, ["group"], str)
+def _groups(rows: pd.DataFrame, log: ExclusionLog) -> pd.Categorical:
+    codes, texts = parse_distinct(rows, ["group"], str)
     keys = [code_key(text.rstrip(".,;\0")) for text in texts]
     commonest = {keys[index]: texts[index] for index in np.argsort(-np.bincount(codes), kind="stable")[::-1]}
     if len(commonest) > MAX_GROUPS:
         raise BlicketError(f"has more than the limit of {MAX_GROUPS} groups. Check the group column.")
     for text, key in zip(texts, keys, strict=True):
         if text != commonest[key]:
-            account.notes.append(f"{quoted(text)} was read as the group {quoted(commonest[key])}.")
+            log.notes.append(f"{quoted(text)} was read as the group {quoted(commonest[key])}.")
     words = [key for key in commonest if not re.search("[0-9]", key)]  # "age 3" and "age 4" are meant
     for index, word in enumerate(words):
         for other in get_close_matches(word, words[:index], 1, 0.75):
             names = " and ".join(quoted(commonest[key]) for key in (word, other))
-            account.notes.append(f"{names} count as two groups. If they are one, spell them alike.")
+            log.notes.append(f"{names} count as two groups. If they are one, spell them alike.")
     return categorical(codes, [commonest[key] for key in keys])
 
 
@@ -95,10 +97,10 @@ def _conditions(rows: pd.DataFrame, questions: Questions) -> pd.Categorical:
             + template({"conditions": dict.fromkeys(unknown[:12], "")}, {"conditions": hint})
         )
 
-    return pd.Categorical.from_codes(each(rows, ["condition"], read, int), names)
+    return pd.Categorical.from_codes(parse_rows(rows, ["condition"], read, int), names)
 
 
-def lengthen(rows: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
+def wide_to_long(rows: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
     """A wide table as a tidy one. `columns` has the header of each column of answers."""
     check_length(len(rows) * len(columns), "answers")
     row, column = np.divmod(np.arange(len(rows) * len(columns)), len(columns))
@@ -111,7 +113,7 @@ def lengthen(rows: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
 
 
 def place_questions(
-    rows: pd.DataFrame, shape: str, book: Codebook, questions: Questions, account: Account
+    rows: pd.DataFrame, shape: str, book: Codebook, questions: Questions, log: ExclusionLog
 ) -> pd.DataFrame:
     """The rows with `cell` (an index of `questions.cells`), `label`, `asking` and `option`.
 
@@ -120,13 +122,13 @@ def place_questions(
     indexes = {cell: index for index, cell in enumerate(questions.cells)}
 
     def read(condition: str, phase: str, text: str, blank: bool) -> tuple[int, int]:
-        target, option = book.target(text), ""
-        name = target.question
+        mapped, option = book.question_for(text), ""
+        name = mapped.question
         if shape == "summary" and name not in questions.labels:
             name, option = _split_option(name)
         if not questions.knows(name):
             raise BlicketError(_unknown(rows, text, name, book, questions))
-        phase = target.phase or book.translate("phases", phase)
+        phase = mapped.phase or book.translate("phases", phase)
         cell = questions.find(
             questions.study[condition], "" if fold(phase) in MISSING - {"."} else phase, name
         )
@@ -140,20 +142,20 @@ def place_questions(
 
     blank = is_blank(rows, ["yes", "mean"] if shape == "summary" else ["response"])
     names = ["condition", "phase", "question", "blank"]
-    cell, option = each(rows.assign(blank=blank), names, read, int).reshape(-1, 2).T
+    cell, option = parse_rows(rows.assign(blank=blank), names, read, int).reshape(-1, 2).T
     rows = rows.assign(cell=cell, option=option, asking=_askings(rows, book))
     if shape == "wide":  # a column that this person's condition does not ask is rightly blank
         rows, blank = rows[cell >= 0], blank[cell >= 0]
         rows = rows[~_spare(rows, blank)]
     else:
-        rows = account.drop(rows, cell < 0, "not asked in this condition, and blank")
+        rows = log.drop(rows, cell < 0, "not asked in this condition, and blank")
     labels = [questions.labels.index(cell.question.label) for cell in questions.cells]
     return rows.assign(label=pd.Categorical.from_codes(np.array(labels)[rows["cell"]], questions.labels))
 
 
 def _spare(rows: pd.DataFrame, blank: np.ndarray) -> np.ndarray:
     """Blanks beside another column for the same question, as a survey's untaken branches leave."""
-    slot = combine(rows.index.to_numpy(), rows["cell"], rows["asking"])
+    slot = joint_codes(rows.index.to_numpy(), rows["cell"], rows["asking"])
     answered = np.bincount(slot, ~blank)[slot] > 0
     return blank & (answered | pd.Series(slot).duplicated().to_numpy())
 
@@ -177,7 +179,7 @@ def _unknown(rows: pd.DataFrame, text: str, name: str, book: Codebook, questions
     problem = f"the study has no question {quoted(name)}. {nearest(name[:40], questions.labels)}"
     if fold(text) in book.questions:
         return f"{problem} Correct the mapping."
-    names = {text: book.target(text).question for text in rows["question"].unique()[:200]}
+    names = {text: book.question_for(text).question for text in rows["question"].unique()[:200]}
     unknown = [text for text, name in names.items() if not questions.knows(_split_option(name)[0])]
     return f"{problem} Or map your names. " + template(
         {"questions": dict.fromkeys(unknown or [text], "")}, HINTS
@@ -186,8 +188,8 @@ def _unknown(rows: pd.DataFrame, text: str, name: str, book: Codebook, questions
 
 def _askings(rows: pd.DataFrame, book: Codebook) -> np.ndarray:
     """Trials in order: by number where all are numbers, otherwise as they first appear."""
-    codes, texts = distinct(
-        rows, ["trial", "question"], lambda trial, text: code_key(book.target(text).trial or trial)
+    codes, texts = parse_distinct(
+        rows, ["trial", "question"], lambda trial, text: code_key(book.question_for(text).trial or trial)
     )
     texts = ["" if text in MISSING else text for text in texts]
     order = list(dict.fromkeys(texts))
@@ -202,7 +204,7 @@ def number_trials(rows: pd.DataFrame, owner: np.ndarray) -> np.ndarray:
     cell, asking = rows["cell"].to_numpy(), pd.Series(rows["asking"].to_numpy())
     if asking.nunique() <= 1:
         return np.zeros(len(rows), int)
-    own = asking.groupby(combine(owner, cell)).rank(method="dense")
+    own = asking.groupby(joint_codes(owner, cell)).rank(method="dense")
     shared = asking.groupby(cell).rank(method="dense")
     # If someone has all of a question's trials, they are repetitions, and a skipped one keeps its place.
     # Otherwise they are positions in the session, and only each person's own order counts.

@@ -13,16 +13,16 @@ import pandas as pd
 from blicket.errors import BlicketError, at
 from blicket.files import FilePath
 from blicket.responses.events import read_events
-from blicket.responses.layout import find_layout, header_score
+from blicket.responses.layout import find_columns, header_score
 from blicket.responses.mapping import Codebook, MappingSource, load_mapping
 from blicket.responses.people import UNSURE_VALUE, identify, read_answers, read_covariates
-from blicket.responses.placing import lengthen, place_people, place_questions
+from blicket.responses.placing import place_people, place_questions, wide_to_long
 from blicket.responses.questions import Questions
-from blicket.responses.rows import Account, combine, firsts
+from blicket.responses.rows import ExclusionLog, first_rows, joint_codes
 from blicket.responses.screening import screen
 from blicket.responses.sheets import categorical, open_sheet
 from blicket.responses.summaries import read_summaries
-from blicket.responses.surveys import unfold
+from blicket.responses.surveys import expand_surveys
 from blicket.responses.table import Responses
 from blicket.results import Record
 from blicket.study import Condition, Study, StudySource, bundled_data, load_study
@@ -63,26 +63,26 @@ def read_responses(
     name = study.source if source is None else _name(source, "responses")
     if source is None and (source := bundled_data(study)) is None:
         raise BlicketError(f"{study.source}: brings no responses of its own. Give a file of them too.")
-    book, questions, account = load_mapping(mapping), Questions(study), Account()
+    book, questions, log = load_mapping(mapping), Questions(study), ExclusionLog()
     with at(name):
-        rows, people = _read(source, sheet, book, questions, covariates, account)
-        values = read_covariates(rows, covariates, account)
+        rows, people = _read(source, sheet, book, questions, covariates, log)
+        values = read_covariates(rows, covariates, log)
     answers = _answers(rows, questions)
     unanswered = _unanswered(answers)
     if people is not None:
-        rows = account.drop(rows[["label", "value"]], rows["value"].isna(), "missing")
-        account.drop(rows, rows["value"] == UNSURE_VALUE, "unsure")
+        rows = log.drop(rows[["label", "value"]], rows["value"].isna(), "missing")
+        log.drop(rows, rows["value"] == UNSURE_VALUE, "unsure")
     answers = answers[np.isfinite(answers["value"])]
     episodes: dict[int, Condition] = {}
     if events is not None:
         with at(_name(events, "events")):
             if people is None:
                 raise BlicketError(f"needs each person's answers, and {name} has only summaries.")
-            episodes, choices = read_events(events, people, book, questions, account)
+            episodes, choices = read_events(events, people, book, questions, log)
         if choices:
             answers = pd.concat([answers, pd.DataFrame(choices).astype(answers.dtypes)[answers.columns]])
     if answers.empty:
-        raise BlicketError(f"{name}: {_nothing(account)}")
+        raise BlicketError(f"{name}: {_nothing(log)}")
     answers = answers.reset_index(drop=True)
     for column in _PLACE:
         answers[column] = answers[column].cat.remove_unused_categories()
@@ -90,12 +90,10 @@ def read_responses(
         answers["person"], kept = pd.factorize(answers["person"], sort=True)
         values = values.reindex(kept).reset_index(drop=True)
         episodes = {new: episodes[old] for new, old in enumerate(kept.tolist()) if old in episodes}
-    left_out = sorted(account.left_out, key=lambda item: (item["reason"].startswith("events"), item["row"]))
+    left_out = sorted(log.left_out, key=lambda item: (item["reason"].startswith("events"), item["row"]))
     if left_out:
-        account.notes.append(f"{len(left_out)} row(s) or answer(s) were left out. `summarize` lists them.")
-    return Responses(
-        study, answers, values, episodes, tuple(left_out), unanswered, tuple(account.notes), name
-    )
+        log.notes.append(f"{len(left_out)} row(s) or answer(s) were left out. `summarize` lists them.")
+    return Responses(study, answers, values, episodes, tuple(left_out), unanswered, tuple(log.notes), name)
 
 
 def _name(source: FilePath | pd.DataFrame, otherwise: str) -> str:
@@ -104,8 +102,8 @@ def _name(source: FilePath | pd.DataFrame, otherwise: str) -> str:
     return otherwise if isinstance(source, pd.DataFrame) else os.fspath(source)
 
 
-def _nothing(account: Account) -> str:
-    reasons = ", ".join(list(dict.fromkeys(record["reason"] for record in account.left_out))[:5])
+def _nothing(log: ExclusionLog) -> str:
+    reasons = ", ".join(list(dict.fromkeys(record["reason"] for record in log.left_out))[:5])
     return f"has no usable answers{f' (left out: {reasons})' if reasons else ''}. Check that it is filled in."
 
 
@@ -115,46 +113,44 @@ def _read(
     book: Codebook,
     questions: Questions,
     covariates: Sequence[str],
-    account: Account,
+    log: ExclusionLog,
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """A row for each answer, usable or not, and one for each person in each condition (None in summaries)."""
     table = open_sheet(source, partial(header_score, book=book, questions=questions), sheet)
-    layout = find_layout(table, book, questions, covariates, account)
-    wide = {f"answer {index}": index for index in layout.questions}
-    positions = layout.roles | wide | {f"covariate {name}": i for name, i in layout.covariates.items()}
+    columns = find_columns(table, book, questions, covariates, log)
+    wide = {f"answer {index}": index for index in columns.questions}
+    positions = columns.roles | wide | {f"covariate {name}": i for name, i in columns.covariates.items()}
     header = {name: table.header[index] for name, index in positions.items()}
-    rows = screen(table.load(positions), header, book, account)
+    rows = screen(table.read_columns(positions), header, book, log)
     del table
-    if layout.plugin:
-        rows = rows.assign(trial_type=categorical(np.zeros(len(rows), int), [layout.plugin]))
-    if layout.shape == "tidy" and "trial_type" in rows:
-        rows = unfold(rows, book, questions)
-    rows = place_people(rows, list(wide) or ["response", "yes", "mean"], book, questions, account)
+    if columns.plugin:
+        rows = rows.assign(trial_type=categorical(np.zeros(len(rows), int), [columns.plugin]))
+    if columns.shape == "tidy" and "trial_type" in rows:
+        rows = expand_surveys(rows, book, questions)
+    rows = place_people(rows, list(wide) or ["response", "yes", "mean"], book, questions, log)
     if rows.empty:
-        raise BlicketError(_nothing(account))
-    if layout.shape == "summary":
+        raise BlicketError(_nothing(log))
+    if columns.shape == "summary":
         if covariates:
             raise BlicketError("covariates need each person's answers, and this has only summaries.")
-        rows = place_questions(rows, layout.shape, book, questions, account)
-        return read_summaries(rows, questions, account), None
+        rows = place_questions(rows, columns.shape, book, questions, log)
+        return read_summaries(rows, questions, log), None
     rows = rows.assign(person=identify(rows))
-    people = rows.iloc[firsts(combine(rows["person"], rows["condition"]))]
+    people = rows.iloc[first_rows(joint_codes(rows["person"], rows["condition"]))]
     people = people[["person", "participant", "group", "condition"]]
     if several := people["person"][people["person"].duplicated()].nunique():
-        account.notes.append(
+        log.notes.append(
             f"{several} ID(s) appear in more than one condition, and each counts as one person. "
             "If they are different people, give them different IDs."
         )
     if wide:
-        rows = lengthen(rows, {name: header[name] for name in wide})
-    rows = place_questions(rows, layout.shape, book, questions, account)
+        rows = wide_to_long(rows, {name: header[name] for name in wide})
+    rows = place_questions(rows, columns.shape, book, questions, log)
     present, found = set(people["condition"].unique()), set(rows["cell"].unique())
     absent = [c for i, c in enumerate(questions.cells) if c.condition in present and i not in found]
     if names := list(dict.fromkeys(f"{cell.phase}:{cell.question.label}" for cell in absent)):
-        account.notes.append(
-            f"The study asks {', '.join(names[:10])}, but no row or column was found for it."
-        )
-    return read_answers(rows, book, questions, account), people
+        log.notes.append(f"The study asks {', '.join(names[:10])}, but no row or column was found for it.")
+    return read_answers(rows, book, questions, log), people
 
 
 def _answers(rows: pd.DataFrame, questions: Questions) -> pd.DataFrame:
@@ -171,7 +167,7 @@ def _answers(rows: pd.DataFrame, questions: Questions) -> pd.DataFrame:
 
 def _unanswered(answers: pd.DataFrame) -> tuple[Record, ...]:
     lacking = answers[~np.isfinite(answers["value"])]
-    missing = lacking["value"].isna()
-    counts = lacking.assign(unsure=lacking["count"] * ~missing, missing=lacking["count"] * missing)
+    missing, count = lacking["value"].isna(), lacking["count"]
+    counts = lacking.assign(unsure=count.mask(missing, 0), missing=count.where(missing, 0))
     totals = counts.groupby(_PLACE, observed=True)[["unsure", "missing"]].sum()
     return tuple(totals.reset_index().to_dict("records"))

@@ -13,7 +13,7 @@ from blicket.results import Record
 T = TypeVar("T")
 
 
-def combine(*columns: pd.Series | np.ndarray) -> np.ndarray:
+def joint_codes(*columns: pd.Series | np.ndarray) -> np.ndarray:
     """A code for each combination of values, from 0 up in order of first appearance."""
     codes = np.zeros(len(columns[0]), np.int64)
     for column in columns:
@@ -22,18 +22,20 @@ def combine(*columns: pd.Series | np.ndarray) -> np.ndarray:
     return codes
 
 
-def firsts(codes: np.ndarray) -> np.ndarray:
-    """Where each of `combine`'s codes first appears."""
+def first_rows(codes: np.ndarray) -> np.ndarray:
+    """Where each of `joint_codes`'s codes first appears."""
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
-def distinct(rows: pd.DataFrame, names: Sequence[str], read: Callable[..., T]) -> tuple[np.ndarray, list[T]]:
+def parse_distinct(
+    rows: pd.DataFrame, names: Sequence[str], read: Callable[..., T]
+) -> tuple[np.ndarray, list[T]]:
     """Call `read` once for each combination in these columns. Gives each row's code, and the results.
 
     A column that is not there is blank. An error is placed at the first row that has the combination.
     """
-    codes = combine(np.zeros(len(rows), np.int8), *(rows[name] for name in names if name in rows))
-    first = firsts(codes)
+    codes = joint_codes(np.zeros(len(rows), np.int8), *(rows[name] for name in names if name in rows))
+    first = first_rows(codes)
     columns = [rows[name].iloc[first].tolist() if name in rows else [""] * len(first) for name in names]
     results: list[T] = []
     try:
@@ -45,9 +47,11 @@ def distinct(rows: pd.DataFrame, names: Sequence[str], read: Callable[..., T]) -
     return codes, results
 
 
-def each(rows: pd.DataFrame, names: Sequence[str], read: Callable[..., object], dtype: type) -> np.ndarray:
+def parse_rows(
+    rows: pd.DataFrame, names: Sequence[str], read: Callable[..., object], dtype: type
+) -> np.ndarray:
     """What `read` gives for every row."""
-    codes, results = distinct(rows, names, read)
+    codes, results = parse_distinct(rows, names, read)
     return np.array(results, dtype)[codes]
 
 
@@ -59,8 +63,8 @@ def refuse(rows: pd.DataFrame, wrong: np.ndarray | pd.Series, message: str) -> N
 
 
 def refuse_repeats(rows: pd.DataFrame, codes: np.ndarray, message: str) -> None:
-    """Stop at the first row whose code from `combine` has come before."""
-    first = firsts(codes)
+    """Stop at the first row whose code from `joint_codes` has come before."""
+    first = first_rows(codes)
     if len(first) < len(codes):
         again = (first[codes] != np.arange(len(codes))).argmax()
         numbers = dict.fromkeys(str(rows.index[place]) for place in (first[codes[again]], again))
@@ -69,8 +73,8 @@ def refuse_repeats(rows: pd.DataFrame, codes: np.ndarray, message: str) -> None:
 
 
 @dataclass
-class Account:
-    """The rows left out so far, and what the reader has to say."""
+class ExclusionLog:
+    """The rows left out so far, each with its reason, and the reader's notes."""
 
     left_out: list[Record] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

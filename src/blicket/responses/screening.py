@@ -7,7 +7,7 @@ import pandas as pd
 from blicket.errors import BlicketError
 from blicket.responses.cells import MISSING, fold, yes_or_no
 from blicket.responses.mapping import Codebook
-from blicket.responses.rows import Account, combine, each
+from blicket.responses.rows import ExclusionLog, joint_codes, parse_rows
 
 # Qualtrics gives a response's type as a word or, in a numeric export, as a sum of flags.
 _NOT_REAL = {
@@ -21,27 +21,27 @@ _FOOTERS = (
 )
 
 
-def screen(rows: pd.DataFrame, header: Mapping[str, str], book: Codebook, account: Account) -> pd.DataFrame:
+def screen(rows: pd.DataFrame, header: Mapping[str, str], book: Codebook, log: ExclusionLog) -> pd.DataFrame:
     """The rows that may hold answers. `header` has the file's name for each of the columns."""
     again = pd.Series(len(header) > 1, rows.index)
     for column, name in header.items():
         again &= rows[column].isin([name, f"\ufeff{name}"])
-    rows = account.drop(rows, again, "repeats the header")
-    rows = _qualtrics(rows, account)
+    rows = log.drop(rows, again, "repeats the header")
+    rows = _qualtrics(rows, log)
     if "participant" in rows:
-        rows = account.drop(rows, _totals(rows["participant"]), "a total or mean, not a participant")
+        rows = log.drop(rows, _totals(rows["participant"]), "a total or mean, not a participant")
     if "exclude" not in rows:
         return rows
-    excluded = each(rows, ["exclude"], lambda text: _excluded(book.translate("exclude", text)), bool)
+    excluded = parse_rows(rows, ["exclude"], lambda text: _excluded(book.translate("exclude", text)), bool)
     if "participant" in rows:
-        person = combine(*(rows[name] for name in ("participant", "group") if name in rows))
+        person = joint_codes(*(rows[name] for name in ("participant", "group") if name in rows))
         people = pd.Series(excluded).groupby(person)
         if partly := int((people.any() & ~people.all()).sum()):
-            account.notes.append(
+            log.notes.append(
                 f"{partly} participant(s) are excluded on some rows only, and their other rows were kept. "
                 "To exclude a person, mark every row of theirs."
             )
-    return account.drop(rows, excluded, "excluded")
+    return log.drop(rows, excluded, "excluded")
 
 
 def _totals(ids: pd.Series) -> pd.Series:
@@ -63,7 +63,7 @@ def _excluded(text: str) -> bool:
     return bool(answer)
 
 
-def _qualtrics(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
+def _qualtrics(rows: pd.DataFrame, log: ExclusionLog) -> pd.DataFrame:
     # Below the header come the questions' wording and, except in Excel exports, their import IDs.
     top = rows.head(2).to_numpy().tolist()
     headers = [
@@ -76,8 +76,8 @@ def _qualtrics(rows: pd.DataFrame, account: Account) -> pd.DataFrame:
     rows = rows.iloc[max(headers, default=0) :]
     for column in ("status", "channel"):
         for reason, marks in _NOT_REAL.items():
-            marked = each(rows, [column], lambda text, marks=marks: fold(text) in marks, bool)
-            rows = account.drop(rows, marked, reason)
-    if unfinished := int(each(rows, ["finished"], lambda text: yes_or_no(text) == 0, bool).sum()):
-        account.notes.append(f"{unfinished} unfinished Qualtrics response(s) were kept, as far as they go.")
+            marked = parse_rows(rows, [column], lambda text, marks=marks: fold(text) in marks, bool)
+            rows = log.drop(rows, marked, reason)
+    if unfinished := int(parse_rows(rows, ["finished"], lambda text: yes_or_no(text) == 0, bool).sum()):
+        log.notes.append(f"{unfinished} unfinished Qualtrics response(s) were kept, as far as they go.")
     return rows

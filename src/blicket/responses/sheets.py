@@ -31,12 +31,12 @@ Rows = Iterator[Sequence[Any]]
 class Sheet:
     """A table's header, and a function to call once for the columns that are wanted.
 
-    `load` takes positions by name. It gives categorical columns of trimmed text, indexed by the row
+    `read_columns` takes positions by name. It gives categorical columns of trimmed text, indexed by the row
     numbers that a spreadsheet shows, without the empty rows. Other columns are never kept.
     """
 
     header: list[str]
-    load: Callable[[Mapping[str, int]], pd.DataFrame]
+    read_columns: Callable[[Mapping[str, int]], pd.DataFrame]
 
 
 def open_sheet(source: FilePath | pd.DataFrame, score: Score, sheet: str | None = None) -> Sheet:
@@ -77,11 +77,11 @@ def _from_frame(frame: pd.DataFrame) -> Sheet:
         codes, distinct = pd.factorize(values.map(text_of, "ignore") if values.dtype == object else values)
         return categorical(codes, [*distinct.tolist(), ""])  # a missing value's code is -1, the last
 
-    def load(positions: Mapping[str, int]) -> pd.DataFrame:
+    def read_columns(positions: Mapping[str, int]) -> pd.DataFrame:
         columns = {name: column(position) for name, position in positions.items()}
         return pd.DataFrame(columns, index=np.arange(1, len(frame) + 1))
 
-    return Sheet([text_of(name) for name in frame.columns], load)
+    return Sheet([text_of(name) for name in frame.columns], read_columns)
 
 
 def _best_header(rows: Rows, score: Score) -> tuple[tuple[int, ...], int]:
@@ -103,7 +103,7 @@ def _from_rows(rows: Rows, skip: int, first_row: int) -> Sheet:
     if not any(header):
         raise BlicketError("is empty. Check that it is the right file.")
 
-    def load(positions: Mapping[str, int]) -> pd.DataFrame:
+    def read_columns(positions: Mapping[str, int]) -> pd.DataFrame:
         seen: dict[str, dict[Any, int]] = {name: defaultdict(count().__next__) for name in positions}
         codes: dict[str, list[np.ndarray]] = {name: [np.empty(0, np.int32)] for name in positions}
         numbers, start, width = [np.empty(0, int)], first_row, len(header)
@@ -120,7 +120,7 @@ def _from_rows(rows: Rows, skip: int, first_row: int) -> Sheet:
         columns = {name: categorical(np.concatenate(codes.pop(name)), seen.pop(name)) for name in positions}
         return pd.DataFrame(columns, index=np.concatenate(numbers))
 
-    return Sheet(header, load)
+    return Sheet(header, read_columns)
 
 
 def _fitted(row: Sequence[str], width: int, number: int) -> Sequence[str]:

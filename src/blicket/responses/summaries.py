@@ -6,21 +6,21 @@ import numpy as np
 import pandas as pd
 
 from blicket.errors import BlicketError
-from blicket.responses.cells import MISSING, fold, number, quoted, whole
+from blicket.responses.cells import MISSING, fold, number, quoted, whole_number
 from blicket.responses.placing import is_blank, number_trials
 from blicket.responses.questions import Questions, is_rated
-from blicket.responses.rows import Account, combine, each, refuse, refuse_repeats
+from blicket.responses.rows import ExclusionLog, joint_codes, parse_rows, refuse, refuse_repeats
 from blicket.study import Question, Study
 
 
-def read_summaries(rows: pd.DataFrame, questions: Questions, account: Account) -> pd.DataFrame:
+def read_summaries(rows: pd.DataFrame, questions: Questions, log: ExclusionLog) -> pd.DataFrame:
     """Rows with `person`, `trial`, `value`, `count` and `sd`. A NaN value counts people with no answer."""
-    rows = account.drop(rows, is_blank(rows, ["n"]), "no n")
-    rows = account.drop(rows, each(rows, ["n"], lambda text: whole(text) == 0, bool), "n is 0")
-    rows = account.drop(rows, is_blank(rows, ["yes", "mean"]), "no result")
+    rows = log.drop(rows, is_blank(rows, ["n"]), "no n")
+    rows = log.drop(rows, parse_rows(rows, ["n"], lambda text: whole_number(text) == 0, bool), "n is 0")
+    rows = log.drop(rows, is_blank(rows, ["yes", "mean"]), "no result")
     refuse_repeats(
         rows,
-        combine(rows["group"], rows["cell"], rows["option"], rows["asking"]),
+        joint_codes(rows["group"], rows["cell"], rows["option"], rows["asking"]),
         "the same group, condition and question is given twice. Remove one, or tell them apart with a "
         "group or trial column.",
     )
@@ -28,7 +28,7 @@ def read_summaries(rows: pd.DataFrame, questions: Questions, account: Account) -
     def read(cell: int, *texts: str) -> tuple[float, float, float, float]:
         return _numbers(questions.cells[cell].question, questions.study, *texts)
 
-    n, yes, mean, sd = each(rows, ["cell", "n", "yes", "mean", "sd"], read, float).reshape(-1, 4).T
+    n, yes, mean, sd = parse_rows(rows, ["cell", "n", "yes", "mean", "sd"], read, float).reshape(-1, 4).T
     trial = number_trials(rows, rows["group"].cat.codes.to_numpy())
     rows = rows.assign(person=-1, trial=trial, n=n, yes=yes, sd=sd, value=mean, count=n)
     counted, choice = ~np.isnan(yes), rows["option"].to_numpy() >= 0
@@ -38,7 +38,7 @@ def read_summaries(rows: pd.DataFrame, questions: Questions, account: Account) -
         binary.assign(value=1.0, count=binary["yes"]),
         binary.assign(value=0.0, count=binary["n"] - binary["yes"]),
         choices.assign(value=choices["option"].astype(float), count=choices["yes"]),
-        _unlisted(choices, account),
+        _unlisted(choices, log),
     ]
     rows = pd.concat(parts).sort_index(kind="stable").astype({"count": int})
     return rows[rows["count"] > 0]
@@ -47,7 +47,7 @@ def read_summaries(rows: pd.DataFrame, questions: Questions, account: Account) -
 def _numbers(
     question: Question, study: Study, n_text: str, yes_text: str, mean_text: str, sd_text: str
 ) -> tuple[float, float, float, float]:
-    if (n := whole(n_text)) is None:
+    if (n := whole_number(n_text)) is None:
         raise BlicketError(f"n is {quoted(n_text)}. Write the number of people, with no separator.")
     if question.kind != "count" and not is_rated(question, study):
         if fold(yes_text) in MISSING:
@@ -55,7 +55,7 @@ def _numbers(
                 f"{question.label} has a mean, but the study has no scale. For ratings, state it (--scale 0 "
                 "10, or scale = [0, 10] in the study). For a proportion, give the count in a yes column."
             )
-        if (yes := whole(yes_text)) is None or yes > n:
+        if (yes := whole_number(yes_text)) is None or yes > n:
             raise BlicketError(
                 f"yes is {quoted(yes_text)}, which is not a count from 0 to n = {n}. "
                 "Write the number of people, not a proportion or a percentage."
@@ -74,9 +74,9 @@ def _numbers(
     return n, math.nan, mean, sd
 
 
-def _unlisted(choices: pd.DataFrame, account: Account) -> pd.DataFrame:
+def _unlisted(choices: pd.DataFrame, log: ExclusionLog) -> pd.DataFrame:
     """A row for the people in a choice's n who chose none of the listed options."""
-    cell = combine(choices["group"], choices["cell"], choices["asking"])
+    cell = joint_codes(choices["group"], choices["cell"], choices["asking"])
     by_cell = choices.groupby(cell)
     refuse(
         choices,
@@ -92,9 +92,9 @@ def _unlisted(choices: pd.DataFrame, account: Account) -> pd.DataFrame:
     rest = rest[~pd.Series(cell).duplicated().to_numpy() & (rest["count"] > 0).to_numpy()]
     for row, label, count, n in rest[["label", "count", "n"]].itertuples():
         reason = f"{count:.0f} of {n:.0f} chose no listed option"
-        account.left_out.append({"row": row, "question": label, "reason": reason})
+        log.left_out.append({"row": row, "question": label, "reason": reason})
     if len(rest):
-        account.notes.append(
+        log.notes.append(
             f"In {len(rest)} choice(s) the options add up to less than n. The rest count as missing."
         )
     return rest

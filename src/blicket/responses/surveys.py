@@ -10,7 +10,7 @@ from blicket.responses.cells import MISSING, fold, text_of
 from blicket.responses.layout import HINTS
 from blicket.responses.mapping import Codebook, template
 from blicket.responses.questions import Questions
-from blicket.responses.rows import distinct
+from blicket.responses.rows import parse_distinct
 from blicket.responses.sheets import categorical, check_length
 
 
@@ -26,7 +26,7 @@ def survey_answers(cell: str) -> dict[str, str]:
     }
 
 
-def unfold(rows: pd.DataFrame, book: Codebook, questions: Questions) -> pd.DataFrame:
+def expand_surveys(rows: pd.DataFrame, book: Codebook, questions: Questions) -> pd.DataFrame:
     """The rows of a jsPsych file, with one for each answer of a survey that names the study's questions."""
 
     def known(name: str) -> bool:
@@ -39,7 +39,7 @@ def unfold(rows: pd.DataFrame, book: Codebook, questions: Questions) -> pd.DataF
         # The page's other answers may identify someone, so only the fact that they were there is kept.
         return [(name, answer) if known(name) else ("", "") for name, answer in page.items()]
 
-    codes, pages = distinct(rows, ["question", "response"], read)
+    codes, pages = parse_distinct(rows, ["question", "response"], read)
     pairs = [pair for page in pages for pair in page]
     if "question" not in rows and not any(name for name, _ in pairs):
         tables = {"columns": {"question": ""}, "questions": dict.fromkeys(["Q0", "Q1"], "")}
