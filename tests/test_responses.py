@@ -1,5 +1,6 @@
 """Reading response files. Every answer here is made up."""
 
+import csv
 import io
 import json
 import subprocess
@@ -96,11 +97,11 @@ def test_a_dataframe_reads_like_its_file():
         ("", "is empty"),
         (TIDY, "no usable answers"),
         (TIDY + "secret,and,D,\n", "no usable answers"),
-        (TIDY + "secret,and,D,1\nsecret,and,E,2\n", r"row 3: .*not known to be yes or no"),
+        (TIDY + "secret,and,D,1\nsecret,and,E,2\n", r"row 3, question E: .*not known to be yes or no"),
         (TIDY + "secret,and,D,1\nSecret,and,d,1\n", "rows 2 and 3: .*twice"),
         (TIDY + "001,and,D,1\n1,and,E,1\n", "rows 2 and 3: .*only in zeros"),
         (TIDY + "secret,andd,D,1\n", 'row 2: .*Did you mean "and"'),
-        (TIDY + "secret,and,Q,1\n", 'row 2: .*no question "Q"'),
+        (TIDY + "secret,and,Q,1\n", "row 2: .*no such question"),
         (TIDY + "secret,and,,1\n", "row 2: .*no question"),
         (TIDY + "secret,and,D,1\n,and,E,1\n", "row 3: .*no participant"),
         (TIDY + "secret,and,D,0,5\n", "row 2 has more cells"),
@@ -138,7 +139,7 @@ def test_every_row_left_out_is_reported_and_unsure_is_not_missing(read):
 def test_a_person_is_an_id_within_a_group(read):
     responses = read("participant,group,condition,D\n1,young,and,1\n1,old,and,1\n1,Young.,or,0\n")
     assert list(responses.answers["person"]) == [0, 1, 0]
-    assert responses.groups == ["young", "old"]
+    assert responses.groups == ["old", "young"]
     assert any("more than one condition" in note for note in responses.notes)
 
 
@@ -323,6 +324,118 @@ def test_the_command():
     assert list(records[0].values())[:6] == ["children", "exp1_conjunctive", "test", "D", 16, 9]
 
 
-def test_reading_does_not_wait_for_scipy_stats():
-    code = "import sys, blicket.responses.reading; assert 'scipy.stats' not in sys.modules"
+def test_reading_and_summarizing_do_not_wait_for_scipy_stats():
+    code = "import sys, blicket; blicket.summarize('lucas2014'); assert 'scipy.stats' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_large_cell_is_read_without_changing_the_csv_module(read):
+    before = csv.field_size_limit(1000)
+    try:
+        assert (
+            counts(read(WIDE.replace("D,E\n001,and,1,0", "D,E,image\n001,and,1,0," + "x" * 10**6))) == COUNTS
+        )
+        assert csv.field_size_limit() == 1000
+    finally:
+        csv.field_size_limit(before)
+
+
+WAVES = "participant,group,condition,D,age\nz,one,and,,9\na,one,and,1,3\nb,one,and,0,4\nb,two,and,1,5\nc,two,and,1,\n"
+
+
+def test_ids_that_recur_between_groups(read):
+    unsaid, different, same = (read(WAVES, covariates=["age"], same_people=s) for s in (None, False, True))
+    (note,) = set(unsaid.notes) - set(different.notes)
+    assert all(part in note for part in ("1 ID", "different people", "--same-people", "--different-people"))
+    assert list(unsaid.answers["individual"]) == list(different.answers["individual"]) == [0, 1, 2, 3]
+    assert list(same.answers["individual"]) == [0, 1, 1, 2]
+    assert list(same.covariates["age"][same.answers["person"]][:3]) == [3, 4, 5]
+    assert set(read_responses(None, "lucas2014").answers["individual"]) == {-1}
+    events = frame("participant,group,step,objects,outcome\nb,two,1,D,1\n")
+    assert list(read(WAVES, same_people=True, events=events).answers["individual"]) == [0, 1, 1, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (WIDE, {"same_people": True}, "no ID is in two"),
+        (SUMMARY + "and,D,9,4\n", {"same_people": True}, "only summaries"),
+        ("participant,group,condition,D\n01,x,and,1\n1,y,and,1\n", {"same_people": True}, "only in zeros"),
+        (WIDE, {"mapping": {"exclude": {"fussy": "yes"}}}, "no exclude column"),
+        (WIDE, {"mapping": {"groups": {"1": "children"}}}, "no group column"),
+    ],
+)
+def test_an_option_that_cannot_be_honoured_is_refused(read, content, options, message):
+    with pytest.raises(BlicketError, match=message):
+        read(content, **options)
+
+
+def test_summarize_describes_covariates(read):
+    assert summarize(STUDY, read(WAVES + "a,one,or,1,3\n", covariates=["age"])).tables["covariates"] == [
+        {"group": "one", "covariate": "age", "n": 2, "mean": 3.5, "sd": pytest.approx(0.5**0.5)},
+        {"group": "two", "covariate": "age", "n": 1, "mean": 5, "sd": None},
+    ]
+
+
+def test_neither_trials_nor_spellings_follow_the_order_of_rows(read):
+    header = "participant,group,condition,question,trial,response\n"
+    rows = ["a,Kids,and,D,t10,1\n", "a,kids,and,D,t9,0\n"]
+    for order in (rows, rows[::-1]):
+        answers = read(header + "".join(order)).answers.sort_values("trial")
+        assert answers[["group", "value"]].to_numpy().tolist() == [["kids", 0], ["kids", 1]]
+
+
+EVERY_KIND = {"conditions": {"c": {"phases": [MIXED["conditions"]["c"]["phases"][0] | {"ask_rule": True}]}}}
+ANSWERS = {"participant": "p", "condition": "c", "phase": "test", "question": "D", "response": "yes"}
+CELL = {"condition": "c", "question": "D", "n": 9, "yes": 4}
+MEAN = {"question": "count:D", "n": 9, "mean": 2, "sd": 1}
+
+
+@pytest.mark.parametrize("text", ["Robin", "make_go:Robin", "20190304"])
+@pytest.mark.parametrize(
+    ("row", "column", "options"),
+    [
+        *((ANSWERS, column, {}) for column in ("condition", "phase", "question", "response", "exclude")),
+        *((ANSWERS | {"question": name}, "response", {}) for name in ("make_go", "rule")),
+        (ANSWERS, "response", {"scale": (0, 10)}),
+        ({"participant": "p", "condition": "c"}, "T1_D", {}),
+        ({"participant": "p", "T1_D": 1}, "COND", {}),
+        ({"condition": "c", "question": "D"}, "response", {}),
+        *((CELL, column, {}) for column in ("condition", "question", "yes")),
+        (MEAN, "sd", {"scale": (0, 10)}),
+    ],
+)
+def test_no_message_shows_free_text(row, column, options, text):
+    if column == "sd" and text.isdigit():
+        text = f"-{text}"
+    table = pd.DataFrame([row | {column: text, "trial": trial} for trial in range(4)])
+    with pytest.raises(BlicketError) as error:
+        read_responses(table, STUDY if column == "COND" else EVERY_KIND, **options)
+    assert not any(part in str(error.value).lower() for part in ("robin", "20190304"))
+
+
+def test_no_message_shows_a_name_in_place_of_a_number_or_an_event():
+    event = {
+        "participant": "p",
+        "phase": "test",
+        "step": 1,
+        "objects": "D",
+        "outcome": 1,
+        "chosen_by": "self",
+    }
+    cases = [([ANSWERS], {"events": pd.DataFrame([event | {key: "Robin"}])}) for key in event]
+    cases += [([MEAN | {key: "Robin"}], {}) for key in ("n", "mean")]
+    cases += [([ANSWERS | {"question": "count:D", "response": "Robin"}], {})]
+    cases += [([ANSWERS | {"age": "Robin"}], {"covariates": ["age"]})]
+    cases += [([ANSWERS | {"response": '{"Q0": "Robin"}', "trial_type": "survey-text"}], {})]
+    for rows, options in cases:
+        with pytest.raises(BlicketError) as error:
+            read_responses(pd.DataFrame(rows), EVERY_KIND, **options)
+        assert "robin" not in str(error.value).lower()
+
+
+def test_the_template_lists_only_codes_that_name_no_one(read):
+    answers = ["ja", "Ja", "ja", "2", "k", "Robin said so", "Robin said so"]
+    with pytest.raises(BlicketError, match="row 2, question D") as error:
+        read(TIDY + "".join(f"p{i},and,D,{answer}\n" for i, answer in enumerate(answers)))
+    assert set(tomllib.loads(str(error.value).split("\n", 1)[1])["responses"]) == {"ja", "2", "k"}

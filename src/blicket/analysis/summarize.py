@@ -1,11 +1,12 @@
 """What was read: each cell's answers, and everything left out."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from blicket.analysis.significance import clopper_pearson, t_interval
 from blicket.responses.questions import CHOICES, Cell, Questions, is_rated
 from blicket.responses.reading import ResponsesSource, read_responses
 from blicket.responses.table import Responses
@@ -21,7 +22,8 @@ def summarize(study: StudySource, responses: ResponsesSource = None) -> Result:
     """Counts or means with 95% intervals for each group and question, and the rows left out.
 
     `n` counts usable answers, so it has neither the unsure nor the missing ones. Where a question was asked
-    again, `people` says how many gave them, and the interval comes from each person's own mean.
+    again, `people` says how many gave them, and the interval comes from each person's own mean. Any
+    covariates that were read are described in the table `covariates`.
     """
     responses = read_responses(responses, study)
     answers = responses.answers
@@ -43,18 +45,30 @@ def summarize(study: StudySource, responses: ResponsesSource = None) -> Result:
     else:
         notes += ("Some questions were asked more than once: n counts answers, not people.",)
     records = [{key: value for key, value in record.items() if key not in unused} for record in records]
-    return Result({"responses": records, "left_out": responses.left_out}, notes)
+    tables: dict[str, Sequence[Record]] = {"responses": records, "left_out": responses.left_out}
+    if len(responses.covariates.columns):
+        tables["covariates"] = _covariates(responses)
+    return Result(tables, notes)
+
+
+def _covariates(responses: Responses) -> list[Record]:
+    """Each covariate's mean and sd over a group's people, who count once however many answers they gave."""
+    records = []
+    for group, people in responses.answers.groupby("group", observed=True)["person"]:
+        for name, values in responses.covariates.loc[people.unique()].items():
+            figures = {"mean": values.mean(), "sd": values.std()}
+            known = {key: None if math.isnan(value) else float(value) for key, value in figures.items()}
+            records.append({"group": group, "covariate": name, "n": int(values.count()), **known})
+    return records
 
 
 def _cells(responses: Responses) -> list[Cell]:
     """The study's questions, then people's own tests."""
-    tests = {
-        Cell(episode.name, phase.name, Question("test", question.objects)): None
-        for episode in responses.episodes.values()
-        for phase in episode.phases
-        for question in phase.questions
-        if question.kind == "test"
-    }
+    tests = [
+        Cell(condition.name, phase.name, Question("test", condition.objects(index)))
+        for condition in responses.study.conditions
+        for index, phase in enumerate(condition.phases)
+    ]
     return [*Questions(responses.study).cells, *tests]
 
 
@@ -71,11 +85,12 @@ def _describe(answers: pd.DataFrame, question: Question, responses: Responses) -
         # The standard error of a ratio of sums, with people as the sampled units.
         residuals = np.bincount(owner, values - values.mean())
         error = math.sqrt((residuals**2).sum() * people / (people - 1)) / n
-        return _t_interval(float(values.mean()), error, people, low, high)
+        return _within_scale(float(values.mean()), error, people, low, high)
 
     def share(hits: np.ndarray) -> Record:
         yes = int(count[hits].sum())
-        interval = _exact_interval(yes, n) if people == n else over_people(hits.astype(float), 0, 1)
+        exact = dict(zip(("low", "high"), clopper_pearson(yes, n), strict=True))
+        interval = exact if people == n else over_people(hits.astype(float), 0, 1)
         return blank | {"yes": yes, "proportion": yes / n} | interval
 
     numeric = question.kind == "count" or is_rated(question, responses.study)
@@ -95,19 +110,12 @@ def _describe(answers: pd.DataFrame, question: Question, responses: Responses) -
     sd = float(answers["sd"].iloc[0])
     if len(answers) > 1 or math.isnan(sd):
         return [blank | {"mean": mean}]
-    return [blank | {"mean": mean, "sd": sd} | _t_interval(mean, sd / math.sqrt(n), n, low, high)]
+    return [blank | {"mean": mean, "sd": sd} | _within_scale(mean, sd / math.sqrt(n), n, low, high)]
 
 
-def _exact_interval(yes: int, n: int) -> Record:
-    """Clopper and Pearson's interval."""
-    return {
-        "low": float(special.betaincinv(yes, n - yes + 1, 0.025)) if yes else 0.0,
-        "high": float(special.betaincinv(yes + 1, n - yes, 0.975)) if yes < n else 1.0,
-    }
-
-
-def _t_interval(mean: float, error: float, people: int, low: float, high: float) -> Record:
+def _within_scale(mean: float, error: float, people: int, lowest: float, highest: float) -> Record:
+    """The t interval of a mean, cut at the ends of its scale."""
     if people < 2 or error < 1e-12:  # people who all agree give no estimate of spread
         return {}
-    half = float(special.stdtrit(people - 1, 0.975)) * error
-    return {"low": float(max(mean - half, low)), "high": float(min(mean + half, high))}
+    low, high = t_interval(mean, error, people - 1)
+    return {"low": float(max(low, lowest)), "high": float(min(high, highest))}

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from blicket.errors import BlicketError, nearest
+from blicket.errors import BlicketError
 from blicket.study import RULES, Question
 
 MISSING = {"", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "null", "undefined", "missing", "-", "--", "."}
@@ -15,6 +15,7 @@ YES_NO = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
 
 _TYPED = str.maketrans(dict.fromkeys("‐‑‒–—―−", "-") | {"’": "'", "\u200b": None, "\ufeff": None})
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,3})?")
+_ZEROS = re.compile(r"^0+(?=[0-9]+(\.0+)?$)|(?<=[0-9])\.0$")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -38,8 +39,13 @@ def squash(text: str) -> str:
     return re.sub(r"[\s:_./-]+", " ", fold(text)).strip()
 
 
+def id_key(text: str) -> str:
+    """An ID without what a spreadsheet adds to or strips from a number: `001`, `1` and `1.0` are one."""
+    return _ZEROS.sub("", fold(text))
+
+
 def quoted(text: str) -> str:
-    """A cell's text, made safe and short enough for a message."""
+    """A header or a mapping's entry, short enough for a message. Never an answer, which may hold a name."""
     text = "".join(letter if letter.isprintable() else " " for letter in text[:41])
     return f'"{text[:40]}{"…" if len(text) > 40 else ""}"'
 
@@ -89,7 +95,7 @@ def mask_of(text: str, objects: Sequence[str]) -> int:
                 names += re.sub("[-_]", "", word)
     if not names or len(set(names)) < len(names) or not set(names) <= bits.keys():
         raise BlicketError(
-            f"{quoted(text)} is not a set of the objects {', '.join(objects)}. "
+            f"this is not a set of the objects {', '.join(objects)}. "
             'Name each chosen object once, or write "none".'
         )
     return sum(bits[name] for name in names)
@@ -101,5 +107,5 @@ def option_of(text: str, question: Question) -> int:
         return mask_of(text, question.objects)
     rules = [squash(rule) for rule in RULES]
     if squash(text) not in rules:
-        raise BlicketError(f"{quoted(text)} is not a rule. {nearest(text[:40], RULES)}")
+        raise BlicketError(f"this is not a rule. Use one of: {', '.join(RULES)}.")
     return rules.index(squash(text))

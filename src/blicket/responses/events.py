@@ -10,10 +10,9 @@ import pandas as pd
 
 from blicket.errors import BlicketError, at
 from blicket.files import FilePath
-from blicket.responses.cells import fold, mask_of, number, quoted, yes_or_no
+from blicket.responses.cells import fold, id_key, mask_of, number, yes_or_no
 from blicket.responses.layout import find_roles, header_score
 from blicket.responses.mapping import Codebook, code_key
-from blicket.responses.people import id_key
 from blicket.responses.questions import Questions
 from blicket.responses.rows import ExclusionLog, joint_codes, parse_distinct, parse_rows, refuse_repeats
 from blicket.responses.screening import screen
@@ -124,7 +123,7 @@ def _owners(rows: pd.DataFrame, people: pd.DataFrame, book: Codebook) -> np.ndar
 
 def _step(text: str) -> float:
     if (step := number(text)) is None:
-        raise BlicketError(f"the step {quoted(text)} is not a number. Number each person's events in order.")
+        raise BlicketError("the step is not a number. Number each person's events in order.")
     return step
 
 
@@ -144,10 +143,12 @@ def _event(
     try:
         mask = mask_of(book.translate("choices", objects) or "_", pool)
     except BlicketError as error:
-        raise BlicketError(f'{error} The study lists a phase\'s objects under "objects".') from None
+        raise BlicketError(
+            f'in the objects column, {error} The study lists a phase\'s objects under "objects".'
+        ) from None
     outcome = book.translate("outcomes", outcome)
     if (activated := _OUTCOMES.get(fold(outcome), yes_or_no(outcome))) is None:
-        raise BlicketError(f"the outcome {quoted(outcome)} is not 1 or 0. Correct it, or map [outcomes].")
+        raise BlicketError("the outcome is not 1 or 0. Correct it, or map [outcomes].")
     if has_chooser and fold(chooser) not in _CHOOSERS:
         raise BlicketError('chosen_by is not known. Write "participant" or "experimenter".')
     chosen = _CHOOSERS.get(fold(chooser), True)

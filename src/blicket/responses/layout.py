@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, NoReturn
 
 from blicket.errors import BlicketError, nearest
-from blicket.responses.cells import MISSING, fold, quoted, squash
-from blicket.responses.mapping import IGNORE, ROLES, Codebook, template
+from blicket.responses.cells import fold, quoted, squash
+from blicket.responses.mapping import IGNORE, ROLES, Codebook, code_key, plain_codes, template
 from blicket.responses.questions import Questions
 from blicket.responses.rows import ExclusionLog
 from blicket.responses.sheets import Sheet
@@ -225,10 +225,10 @@ def _ask_for_mapping(
             f"your column for {label}": label for label in questions.labels
         }
     coded = {str(index): index for index in (*asked, found.get("response")) if index is not None}
-    values = sheet.read_columns(coded | ({"condition": found["condition"]} if "condition" in found else {}))
+    values = sheet.read_columns(coded | found)
     for table, names in (("conditions", ["condition"]), ("responses", list(coded))):
-        texts = {text for name in names if name in values for text in values[name].cat.categories}
-        codes = sorted(text for text in texts if fold(text) not in MISSING and len(text) < 30)
+        texts = [text for name in names if name in values for text in plain_codes(values[name], values)]
+        codes = sorted(set(map(code_key, texts)))
         if 0 < len(codes) <= 12 and not all(map(questions.condition, codes)):
             tables[table] = dict.fromkeys(codes, "")
     hints = HINTS | {"conditions": ", ".join(conditions[:30])}

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import pandas as pd
+
 from blicket.errors import BlicketError, at, nearest
 from blicket.files import FilePath
-from blicket.responses.cells import fold, number, quoted, squash, text_of
+from blicket.responses.cells import MISSING, UNSURE, YES_NO, fold, id_key, number, quoted, squash, text_of
 from blicket.study.files import read_toml
 
 ROLES = (
@@ -17,6 +19,8 @@ ROLES = (
 )
 _CODES = ("groups", "conditions", "phases", "responses", "counts", "choices", "exclude", "outcomes")
 IGNORE = "ignore"
+_SEVERAL = 3  # text from this many participants is a code, and not something about one of them
+_CODE_DIGITS = 4  # a longer number may be a date of birth or a telephone number
 
 MappingSource = FilePath | Mapping[str, Any]
 
@@ -101,6 +105,27 @@ def _text(value: Any) -> str:
     return text_of(value)
 
 
+def plain_codes(texts: pd.Series, rows: pd.DataFrame) -> list[str]:
+    """Those `texts`, one for each of the `rows`, that a message may show because they name no one."""
+    given = pd.DataFrame(
+        {"text": texts.array, "id": rows["participant"].array if "participant" in rows else ""}
+    )
+    given = given.drop_duplicates().astype(str)
+    by_code = given.assign(id=given["id"].map(id_key)).groupby(given["text"].map(code_key))
+    people = by_code["id"].nunique()
+    return [
+        text
+        for code, text in by_code["text"].first().items()
+        if code not in MISSING
+        and (
+            (people[code] >= _SEVERAL and len(code) <= 60)
+            or (number(code) is not None and len(code) <= _CODE_DIGITS)
+            or (len(code) == 1 and code.isascii())
+            or code in (*YES_NO, *UNSURE)
+        )
+    ]
+
+
 def template(tables: Mapping[str, Mapping[str, str]], hints: Mapping[str, str]) -> str:
     """The end of an error: a mapping to fill in, with a comment on each table."""
     lines = ["Save this as mapping.toml, fill it in, and give it with --mapping (in Python, mapping=):"]
@@ -109,4 +134,6 @@ def template(tables: Mapping[str, Mapping[str, str]], hints: Mapping[str, str]) 
         for key, value in list(entries.items())[:60]:
             name = key if table == "columns" else json.dumps(key[:80], ensure_ascii=False)
             lines.append(f"{name} = {json.dumps(value[:80], ensure_ascii=False)}")
-    return "\n".join(lines)
+    return "\n".join(
+        [*lines, "", "# Text that could identify someone is not listed. Add any that is a code."]
+    )

@@ -1,17 +1,16 @@
 """Individual people's rows: who is who, what they answered, and their covariates."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, at
 from blicket.responses import cells
-from blicket.responses.cells import MISSING, UNSURE, YES_NO, fold, number, quoted
+from blicket.responses.cells import MISSING, UNSURE, YES_NO, fold, id_key, number
 from blicket.responses.layout import HINTS
-from blicket.responses.mapping import Codebook, code_key, template
+from blicket.responses.mapping import Codebook, code_key, plain_codes, template
 from blicket.responses.placing import number_trials
 from blicket.responses.questions import CHOICES, Questions, is_rated
 from blicket.responses.rows import (
@@ -27,28 +26,31 @@ from blicket.responses.surveys import survey_answers
 from blicket.study import Question, Study
 
 UNSURE_VALUE = math.inf  # no answer is infinite; a missing one is NaN
-_ZEROS = re.compile(r"^0+(?=[0-9]+(\.0+)?$)|(?<=[0-9])\.0$")
 
 
-def id_key(text: str) -> str:
-    """An ID without what a spreadsheet adds to or strips from a number: `001`, `1` and `1.0` are one."""
-    return _ZEROS.sub("", fold(text))
-
-
-def identify(rows: pd.DataFrame) -> np.ndarray:
-    """A code for each person: an ID within a group."""
+def identify(rows: pd.DataFrame, same_people: bool | None, log: ExclusionLog) -> pd.DataFrame:
+    """The rows with a code for each `person`, who is an ID within a group, and for each `individual`."""
     codes, texts = parse_distinct(rows, ["participant"], fold)
     spelled = joint_codes(np.array(texts, object))[codes]
-    keys = joint_codes(np.array([_ZEROS.sub("", text) for text in texts], object))[codes]
+    keys = joint_codes(np.array([id_key(text) for text in texts], object))[codes]
     person = joint_codes(rows["group"], spelled)
-    first = first_rows(person)
+    individual = joint_codes(spelled) if same_people else person
+    first = first_rows(individual)
     refuse_repeats(
         rows.iloc[first],
-        joint_codes(rows["group"].iloc[first], keys[first]),
+        joint_codes(keys[first]) if same_people else joint_codes(rows["group"].iloc[first], keys[first]),
         "the participant IDs differ only in zeros, so they may be one person or two. "
         "Write one person's ID the same way throughout, and give two people clearly different IDs.",
     )
-    return person
+    recurring = int((np.bincount(keys[first_rows(person)]) > 1).sum())
+    if same_people and not recurring:
+        raise BlicketError("the groups are said to have the same people, but no ID is in two. Check the IDs.")
+    if recurring and same_people is None:
+        log.notes.append(
+            f"{recurring} ID(s) appear in more than one group, and are taken to be different people. Say which "
+            "is right with --same-people or --different-people (in Python, same_people=True or False)."
+        )
+    return rows.assign(person=person, individual=individual)
 
 
 def read_answers(rows: pd.DataFrame, book: Codebook, questions: Questions, log: ExclusionLog) -> pd.DataFrame:
@@ -59,19 +61,17 @@ def read_answers(rows: pd.DataFrame, book: Codebook, questions: Questions, log: 
 
     def read(kind: int, text: str, plugin: str) -> float:
         try:
-            return _value(asked[kind], _unwrapped(text), fold(plugin), book, study)
+            with at(f"question {asked[kind].label}"):
+                return _value(asked[kind], _unwrapped(text), fold(plugin), book, study)
         except _UnknownCode as error:
-            alike = [i for i, other in enumerate(asked) if _table(other) == _table(asked[kind])]
-            used = {
-                code_key(_unwrapped(text))
-                for text in rows["response"][np.isin(kinds, alike)].unique()[:99]
-                if len(survey_answers(text)) < 2
-            }
             table = _table(asked[kind])
-            codes = sorted(code for code in used - MISSING if len(code) < 30)[:12]
+            alike = rows[np.isin(kinds, [i for i, other in enumerate(asked) if _table(other) == table])]
+            answers = alike["response"].map(lambda text: next(iter(survey_answers(text).values()), text))
+            codes = map(code_key, plain_codes(answers, alike)[:12])
             entries = {code: book.codes.get(table, {}).get(code, "") for code in codes}
             hints = HINTS | {"counts": 'a count, or "missing"', "choices": 'an option, or "missing"'}
-            raise BlicketError(f"{error} {template({table: entries}, hints)}") from None
+            error.args = (f"{error} {template({table: entries}, hints)}",)
+            raise
 
     value = parse_rows(rows.assign(kind=kinds), ["kind", "response", "trial_type"], read, float)
     refuse_repeats(
@@ -122,29 +122,31 @@ def _value(question: Question, raw: str, plugin: str, book: Codebook, study: Stu
     codes = book.codes.get(_table(question), {})
     mapped = code_key(raw) in codes
     text = codes.get(code_key(raw), raw)
-    word, answer = fold(text), f"the answer {quoted(text)} to {question.label}"
+    word = fold(text)
     if word in MISSING or word in UNSURE:
         if question.kind in CHOICES and word.isalpha() and set(word) <= set(map(fold, question.objects)):
-            raise BlicketError(f'{answer} may be a set or no answer. Write "{"&".join(text)}" or "missing".')
+            raise BlicketError(
+                f'the answer may be a set or no answer. Write "{"&".join(text)}" or "missing".'
+            )
         return math.nan if word in MISSING else UNSURE_VALUE
     yes_no = _table(question) == "responses" and not is_rated(question, study)
     bare_number = not mapped and number(text) is not None
     if bare_number and ("button" in plugin or "likert" in plugin or (yes_no and "-" in plugin)):
         raise _UnknownCode(
-            f"{answer} is the position of a jsPsych button or key, counted from 0, and the file does not "
+            "the answer is the position of a jsPsych button or key, counted from 0, and the file does not "
             "say what that one meant."
         )
     if question.kind in CHOICES:
         return cells.option_of(text, question)
     if question.kind == "count":
         if (count := cells.whole_number(text)) is None:
-            raise BlicketError(f"{answer} is not a count. Write a whole number, or map it under [counts].")
+            raise BlicketError("the answer is not a count. Write a whole number, or map it under [counts].")
         return count
     if study.scale and not yes_no:
         (low, high), rating = study.scale, number(text)
         if rating is None or not low <= rating <= high or (high >= 1000 and cells.may_be_thousands(text)):
             raise BlicketError(
-                f"{answer} is not a rating from {low:g} to {high:g}. Correct it or the scale, or say what "
+                f"the answer is not a rating from {low:g} to {high:g}. Correct it or the scale, or say what "
                 'it means in a mapping, as in [responses] 99 = "missing".'
             )
         return rating
@@ -153,7 +155,7 @@ def _value(question: Question, raw: str, plugin: str, book: Codebook, study: Stu
     if word in YES_NO or (number(text) in (0, 1) and not (bare_number and recoded)):
         return cells.yes_or_no(text) or 0
     raise _UnknownCode(
-        f"{answer} is not known to be yes or no. If the answers are ratings, state their scale "
+        "the answer is not known to be yes or no. If the answers are ratings, state their scale "
         "(--scale 0 10, or scale = [0, 10] in the study). If they are codes, map them."
     )
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from blicket.errors import BlicketError, nearest
+from blicket.errors import BlicketError, at, nearest
 from blicket.responses.cells import MISSING, fold, number, option_of, quoted
 from blicket.responses.layout import HINTS
-from blicket.responses.mapping import IGNORE, Codebook, code_key, template
+from blicket.responses.mapping import IGNORE, Codebook, code_key, plain_codes, template
 from blicket.responses.questions import CHOICES, Cell, Questions
 from blicket.responses.rows import ExclusionLog, joint_codes, parse_distinct, parse_rows, refuse
 from blicket.responses.sheets import categorical, check_length
@@ -70,18 +70,19 @@ def _translated(rows: pd.DataFrame, role: str, book: Codebook) -> pd.DataFrame:
 def _groups(rows: pd.DataFrame, log: ExclusionLog) -> pd.Categorical:
     codes, texts = parse_distinct(rows, ["group"], str)
     keys = [code_key(text.rstrip(".,;\0")) for text in texts]
-    commonest = {keys[index]: texts[index] for index in np.argsort(-np.bincount(codes), kind="stable")[::-1]}
+    # Later entries win: a group takes its commonest spelling, and a tie goes by the alphabet.
+    commonest = {key: text for _, text, key in sorted(zip(np.bincount(codes), texts, keys, strict=True))}
     if len(commonest) > MAX_GROUPS:
         raise BlicketError(f"has more than the limit of {MAX_GROUPS} groups. Check the group column.")
-    for text, key in zip(texts, keys, strict=True):
+    for text, key in sorted(zip(texts, keys, strict=True)):
         if text != commonest[key]:
             log.notes.append(f"{quoted(text)} was read as the group {quoted(commonest[key])}.")
-    words = [key for key in commonest if not re.search("[0-9]", key)]  # "age 3" and "age 4" are meant
+    words = [key for key in sorted(commonest) if not re.search("[0-9]", key)]  # "age 3" and "age 4" are meant
     for index, word in enumerate(words):
         for other in get_close_matches(word, words[:index], 1, 0.75):
             names = " and ".join(quoted(commonest[key]) for key in (word, other))
             log.notes.append(f"{names} count as two groups. If they are one, spell them alike.")
-    return categorical(codes, [commonest[key] for key in keys])
+    return categorical(codes, [commonest[key] for key in keys]).reorder_categories(sorted(commonest.values()))
 
 
 def _conditions(rows: pd.DataFrame, questions: Questions) -> pd.Categorical:
@@ -90,10 +91,10 @@ def _conditions(rows: pd.DataFrame, questions: Questions) -> pd.Categorical:
     def read(text: str) -> int:
         if condition := questions.condition(text):
             return names.index(condition.name)
-        unknown = [text for text in rows["condition"].unique()[:60] if not questions.condition(text)]
+        unknown = [text for text in plain_codes(rows["condition"], rows) if not questions.condition(text)]
         hint = f'{", ".join(names[:30])}, or "{IGNORE}"'
         raise BlicketError(
-            f"the study has no condition {quoted(text)}. {nearest(text[:40], names)} Or map your codes. "
+            f"the study has no such condition. {nearest(text[:40], names)} Or map your codes. "
             + template({"conditions": dict.fromkeys(unknown[:12], "")}, {"conditions": hint})
         )
 
@@ -115,9 +116,10 @@ def wide_to_long(rows: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame
 def place_questions(
     rows: pd.DataFrame, shape: str, book: Codebook, questions: Questions, log: ExclusionLog
 ) -> pd.DataFrame:
-    """The rows with `cell` (an index of `questions.cells`), `label`, `asking` and `option`.
+    """The rows with `cell` (an index of `questions.cells`), `label`, `asking`, `ordered` and `option`.
 
-    `asking` sorts a question's trials. `option` is the choice that a summary row counts, or -1.
+    `asking` sorts a question's trials, and `ordered` says that their labels give that order.
+    `option` is the choice that a summary row counts, or -1.
     """
     indexes = {cell: index for index, cell in enumerate(questions.cells)}
 
@@ -133,9 +135,9 @@ def place_questions(
             questions.study[condition], "" if fold(phase) in MISSING - {"."} else phase, name
         )
         if cell is None and not blank:
-            where = f" in phase {quoted(phase)}" if phase else ""
             raise BlicketError(
-                f'has an answer to {quoted(text)}, which condition "{condition}" does not ask{where}. '
+                f'has an answer to {quoted(name)}, which condition "{condition}" does not ask'
+                f"{' in that phase' if phase else ''}. "
                 "Correct the row, or add the question to the study."
             )
         return (-1, -1) if cell is None else (indexes[cell], _option(cell, option, shape, book))
@@ -143,7 +145,7 @@ def place_questions(
     blank = is_blank(rows, ["yes", "mean"] if shape == "summary" else ["response"])
     names = ["condition", "phase", "question", "blank"]
     cell, option = parse_rows(rows.assign(blank=blank), names, read, int).reshape(-1, 2).T
-    rows = rows.assign(cell=cell, option=option, asking=_askings(rows, book))
+    rows = _sort_trials(rows.assign(cell=cell, option=option), book)
     if shape == "wide":  # a column that this person's condition does not ask is rightly blank
         rows, blank = rows[cell >= 0], blank[cell >= 0]
         rows = rows[~_spare(rows, blank)]
@@ -172,31 +174,36 @@ def _option(cell: Cell, text: str, shape: str, book: Codebook) -> int:
     if not text:
         example = f"{question.label}:{question.options[1]}"
         raise BlicketError(f'a summary of a choice needs a row for each option, named like "{example}".')
-    return option_of(book.translate("choices", text), question)
+    with at(f"the option of {question.label}"):
+        return option_of(book.translate("choices", text), question)
 
 
 def _unknown(rows: pd.DataFrame, text: str, name: str, book: Codebook, questions: Questions) -> str:
-    problem = f"the study has no question {quoted(name)}. {nearest(name[:40], questions.labels)}"
+    hint = nearest(name[:40], questions.labels)
     if fold(text) in book.questions:
-        return f"{problem} Correct the mapping."
-    names = {text: book.question_for(text).question for text in rows["question"].unique()[:200]}
-    unknown = [text for text, name in names.items() if not questions.knows(_split_option(name)[0])]
-    return f"{problem} Or map your names. " + template(
-        {"questions": dict.fromkeys(unknown or [text], "")}, HINTS
+        return f"the study has no question {quoted(name)}. {hint} Correct the mapping."
+    names = {text: book.question_for(text).question for text in plain_codes(rows["question"], rows)}
+    unknown = {text: "" for text, name in names.items() if not questions.knows(_split_option(name)[0])}
+    return (
+        f"the study has no such question. {hint} Or map your names. {template({'questions': unknown}, HINTS)}"
     )
 
 
-def _askings(rows: pd.DataFrame, book: Codebook) -> np.ndarray:
-    """Trials in order: by number where all are numbers, otherwise as they first appear."""
-    codes, texts = parse_distinct(
-        rows, ["trial", "question"], lambda trial, text: code_key(book.question_for(text).trial or trial)
-    )
-    texts = ["" if text in MISSING else text for text in texts]
-    order = list(dict.fromkeys(texts))
-    if all(number(text) is not None for text in order if text):
-        order.sort(key=lambda text: float(text or "-inf"))
-    ranks = {text: rank for rank, text in enumerate(order)}
-    return np.array([ranks[text] for text in texts], int)[codes]
+def _sort_trials(rows: pd.DataFrame, book: Codebook) -> pd.DataFrame:
+    """The rows with `asking` and `ordered`. Labels that differ only in numbers, as t2 and t10, have an order."""
+
+    def read(trial: str, question: str) -> tuple[str, tuple[float, ...]]:
+        label = code_key(book.question_for(question).trial or trial)
+        if (value := number(label)) is not None:
+            return "0", (value,)
+        label = "" if label in MISSING else label
+        return re.sub("[0-9]+", "0", label), tuple(map(float, re.findall("[0-9]+", label)))
+
+    codes, labels = parse_distinct(rows, ["trial", "question"], read)
+    ranks = {label: rank for rank, label in enumerate(sorted(set(labels)))}
+    wording = pd.Series(pd.Categorical([words or None for words, _ in labels])[codes])
+    ordered = (wording.groupby(rows["cell"].to_numpy()).nunique() <= 1).all()
+    return rows.assign(asking=np.array([ranks[label] for label in labels], int)[codes], ordered=ordered)
 
 
 def number_trials(rows: pd.DataFrame, owner: np.ndarray) -> np.ndarray:

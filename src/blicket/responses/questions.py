@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from blicket.errors import BlicketError, nearest
-from blicket.responses.cells import fold, quoted, squash
+from blicket.responses.cells import fold, squash
 from blicket.study import Condition, Question, Study
 
 CHOICES = ("make_go", "stop", "rule", "test")
@@ -69,7 +69,7 @@ class Questions:
             if len(found := [i for i, name in enumerate(names) if simplify(name) == simplify(text)]) == 1:
                 return found[0]
         raise BlicketError(
-            f'condition "{condition.name}" has no phase {quoted(text)}. {nearest(text[:40], names)} '
+            f'condition "{condition.name}" has no such phase. {nearest(text[:40], names)} '
             "A mapping can translate it, under [phases]."
         )
 
@@ -83,7 +83,7 @@ class Questions:
         if len(cells) > 1:
             names = [f'"{cell.phase}:{cell.question.label}"' for cell in cells[:5]]
             raise BlicketError(
-                f'{quoted(text)} could be {" or ".join(names)} in condition "{condition.name}". '
+                f'the question could be {" or ".join(names)} in condition "{condition.name}". '
                 "Name it in one of those ways, or give its phase in a phase column."
             )
         return cells[0] if cells else None

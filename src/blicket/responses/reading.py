@@ -17,7 +17,7 @@ from blicket.responses.layout import find_columns, header_score
 from blicket.responses.mapping import Codebook, MappingSource, load_mapping
 from blicket.responses.people import UNSURE_VALUE, identify, read_answers, read_covariates
 from blicket.responses.placing import place_people, place_questions, wide_to_long
-from blicket.responses.questions import Questions
+from blicket.responses.questions import Questions, is_rated
 from blicket.responses.rows import ExclusionLog, first_rows, joint_codes
 from blicket.responses.screening import screen
 from blicket.responses.sheets import categorical, open_sheet
@@ -40,6 +40,7 @@ def read_responses(
     covariates: Sequence[str] = (),
     scale: tuple[float, float] | None = None,
     sheet: str | None = None,
+    same_people: bool | None = None,
 ) -> Responses:
     """People's answers, or summaries of them, checked against a study.
 
@@ -47,11 +48,13 @@ def read_responses(
     means a bundled study's own results. `mapping` translates a lab's column names and codes. `events` is
     a table of what each person saw. `covariates` names numeric columns to keep, such as age. `scale` gives
     the lowest and highest rating, in place of the study's. `sheet` names a sheet of a workbook.
+    `same_people` says whether an ID in several groups is one individual, as in a longitudinal study. Left
+    unsaid, such IDs are different people, with a note.
     """
     study = load_study(study)
     covariates = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates))
     if isinstance(source, Responses):
-        if covariates or any(option is not None for option in (mapping, events, scale, sheet)):
+        if covariates or any(option is not None for option in (mapping, events, scale, sheet, same_people)):
             raise BlicketError(f"{source.source}: is already read. Give the options when reading the file.")
         if source.study.conditions != study.conditions or (study.scale and not source.study.scale):
             raise BlicketError(f"{source.source}: was read for another study. Read it again with this one.")
@@ -60,13 +63,22 @@ def read_responses(
         if len(scale) != 2 or not -math.inf < scale[0] < scale[1] < math.inf:
             raise BlicketError("the scale must give the lowest rating, then the highest, as in 0 10.")
         study = replace(study, scale=(float(scale[0]), float(scale[1])))
+        if not any(is_rated(cell.question, study) for cell in Questions(study).cells):
+            raise BlicketError(f"{study.source}: asks nothing that can be rated. Leave out the scale.")
+    if same_people not in (None, True, False):
+        raise BlicketError("same_people must be True, False or None.")
     name = study.source if source is None else _name(source, "responses")
     if source is None and (source := bundled_data(study)) is None:
         raise BlicketError(f"{study.source}: brings no responses of its own. Give a file of them too.")
     book, questions, log = load_mapping(mapping), Questions(study), ExclusionLog()
     with at(name):
-        rows, people = _read(source, sheet, book, questions, covariates, log)
+        rows, people = _read(source, sheet, book, questions, covariates, same_people, log)
         values = read_covariates(rows, covariates, log)
+        if "exclude" in book.codes and "exclude" not in rows and events is None:
+            raise BlicketError(
+                'has no exclude column for [exclude]. Map it, as in [columns] exclude = "yours".'
+            )
+    ordered_trials = bool(rows["ordered"].all() or not rows["trial"].any())
     answers = _answers(rows, questions)
     unanswered = _unanswered(answers)
     if people is not None:
@@ -86,14 +98,19 @@ def read_responses(
     answers = answers.reset_index(drop=True)
     for column in _PLACE:
         answers[column] = answers[column].cat.remove_unused_categories()
+    answers.insert(1, "individual", -1)
     if people is not None:  # those with no usable answer leave no gap in the codes
         answers["person"], kept = pd.factorize(answers["person"], sort=True)
+        individuals = people.groupby("person")["individual"].first()[kept]
+        answers["individual"] = pd.factorize(individuals)[0][answers["person"]]
         values = values.reindex(kept).reset_index(drop=True)
         episodes = {new: episodes[old] for new, old in enumerate(kept.tolist()) if old in episodes}
     left_out = sorted(log.left_out, key=lambda item: (item["reason"].startswith("events"), item["row"]))
     if left_out:
         log.notes.append(f"{len(left_out)} row(s) or answer(s) were left out. `summarize` lists them.")
-    return Responses(study, answers, values, episodes, tuple(left_out), unanswered, tuple(log.notes), name)
+    return Responses(
+        study, answers, values, episodes, tuple(left_out), unanswered, tuple(log.notes), name, ordered_trials
+    )
 
 
 def _name(source: FilePath | pd.DataFrame, otherwise: str) -> str:
@@ -113,6 +130,7 @@ def _read(
     book: Codebook,
     questions: Questions,
     covariates: Sequence[str],
+    same_people: bool | None,
     log: ExclusionLog,
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """A row for each answer, usable or not, and one for each person in each condition (None in summaries)."""
@@ -127,17 +145,21 @@ def _read(
         rows = rows.assign(trial_type=categorical(np.zeros(len(rows), int), [columns.plugin]))
     if columns.shape == "tidy" and "trial_type" in rows:
         rows = expand_surveys(rows, book, questions)
+    if "group" not in rows and book.codes.get("groups", {}).keys() - {"all"}:
+        raise BlicketError('has no group column for [groups]. Map it, as in [columns] group = "yours".')
     rows = place_people(rows, list(wide) or ["response", "yes", "mean"], book, questions, log)
     if rows.empty:
         raise BlicketError(_nothing(log))
     if columns.shape == "summary":
-        if covariates:
-            raise BlicketError("covariates need each person's answers, and this has only summaries.")
+        if covariates or same_people:
+            raise BlicketError(
+                "covariates and same_people need each person's answers, and this has only summaries."
+            )
         rows = place_questions(rows, columns.shape, book, questions, log)
         return read_summaries(rows, questions, log), None
-    rows = rows.assign(person=identify(rows))
+    rows = identify(rows, same_people, log)
     people = rows.iloc[first_rows(joint_codes(rows["person"], rows["condition"]))]
-    people = people[["person", "participant", "group", "condition"]]
+    people = people[["person", "individual", "participant", "group", "condition"]]
     if several := people["person"][people["person"].duplicated()].nunique():
         log.notes.append(
             f"{several} ID(s) appear in more than one condition, and each counts as one person. "

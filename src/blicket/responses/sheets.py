@@ -6,6 +6,7 @@ import json
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count, islice
 from typing import Any
@@ -67,6 +68,16 @@ def check_length(count: int, unit: str = "rows") -> None:
         raise BlicketError(f"is past the limit of {MAX_ROWS:,} {unit}. Split it, or give summary counts.")
 
 
+@contextmanager
+def _large_cells() -> Iterator[None]:
+    """Lift the csv module's limit on a cell for a while, since jsPsych stores whole images in cells."""
+    previous = csv.field_size_limit(MAX_MEGABYTES * 2**20)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(previous)
+
+
 def _from_frame(frame: pd.DataFrame) -> Sheet:
     check_length(len(frame))
     if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
@@ -103,6 +114,7 @@ def _from_rows(rows: Rows, skip: int, first_row: int) -> Sheet:
     if not any(header):
         raise BlicketError("is empty. Check that it is the right file.")
 
+    @_large_cells()
     def read_columns(positions: Mapping[str, int]) -> pd.DataFrame:
         seen: dict[str, dict[Any, int]] = {name: defaultdict(count().__next__) for name in positions}
         codes: dict[str, list[np.ndarray]] = {name: [np.empty(0, np.int32)] for name in positions}
@@ -132,9 +144,9 @@ def _fitted(row: Sequence[str], width: int, number: int) -> Sequence[str]:
     return [*row[:width], *[""] * (width - len(row))]
 
 
+@_large_cells()
 def _from_delimited(content: bytes, score: Score) -> Sheet:
     check_length(content.count(b"\n") - 1)
-    csv.field_size_limit(max(csv.field_size_limit(), 2**24))  # jsPsych stores whole images in cells
 
     def rows(separator: str, strict: bool) -> Rows:
         lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")

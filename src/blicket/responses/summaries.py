@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from blicket.errors import BlicketError
-from blicket.responses.cells import MISSING, fold, number, quoted, whole_number
+from blicket.responses.cells import MISSING, fold, number, whole_number
 from blicket.responses.placing import is_blank, number_trials
 from blicket.responses.questions import Questions, is_rated
 from blicket.responses.rows import ExclusionLog, joint_codes, parse_rows, refuse, refuse_repeats
@@ -48,7 +48,7 @@ def _numbers(
     question: Question, study: Study, n_text: str, yes_text: str, mean_text: str, sd_text: str
 ) -> tuple[float, float, float, float]:
     if (n := whole_number(n_text)) is None:
-        raise BlicketError(f"n is {quoted(n_text)}. Write the number of people, with no separator.")
+        raise BlicketError("n is not a count. Write the number of people, with no separator.")
     if question.kind != "count" and not is_rated(question, study):
         if fold(yes_text) in MISSING:
             raise BlicketError(
@@ -57,7 +57,7 @@ def _numbers(
             )
         if (yes := whole_number(yes_text)) is None or yes > n:
             raise BlicketError(
-                f"yes is {quoted(yes_text)}, which is not a count from 0 to n = {n}. "
+                f"yes is not a count from 0 to n = {n}. "
                 "Write the number of people, not a proportion or a percentage."
             )
         return n, yes, math.nan, math.nan
@@ -66,11 +66,11 @@ def _numbers(
     if mean is None or not low <= mean <= high:
         kind = "a count" if question.kind == "count" else f"a rating from {low:g} to {high:g}"
         raise BlicketError(
-            f"{question.label} is {kind}, and {quoted(mean_text)} cannot be its mean. "
+            f"{question.label} is {kind}, and this row has no mean that suits it. "
             "Give it in a mean column, or correct the study."
         )
     if sd is None or sd < 0 or sd > high - low:
-        raise BlicketError(f"sd cannot be {quoted(sd_text)}. Correct it, or leave it blank.")
+        raise BlicketError("sd is not a possible standard deviation. Correct it, or leave it blank.")
     return n, math.nan, mean, sd
 
 

@@ -16,7 +16,8 @@ class Responses:
 
     `answers` has one row for each usable answer (no missing or unsure ones), with the columns
 
-    - `person`: a code from 0 up, or -1 throughout for published summaries;
+    - `person`: a code from 0 up for each ID within a group, or -1 throughout for published summaries;
+    - `individual`: the same, but with one code for an ID in all groups if they have the same people;
     - `group`, `condition`, `phase`, `question`: categorical, spelled as the study spells them;
     - `trial`: from 0 up, which asking of the question this was; for a `test`, the question's `step`;
     - `value`: 1 or 0 for yes or no, a rating on `study.scale`, a count, or the code of an option;
@@ -27,7 +28,8 @@ class Responses:
     `covariates` has a row for each person code and a numeric column for each covariate that was named.
     `episodes` has the conditions of people who saw events of their own, by person code.
     `left_out` has the records `row`, `question`, `reason`. `unanswered` has the records `group`,
-    `condition`, `phase`, `question`, `unsure`, `missing`.
+    `condition`, `phase`, `question`, `unsure`, `missing`. `ordered_trials` is false where trials have
+    labels, such as `pre` and `post`, that do not say which came first.
     """
 
     study: Study
@@ -38,10 +40,11 @@ class Responses:
     unanswered: tuple[Record, ...] = ()
     notes: tuple[str, ...] = ()
     source: str = "responses"
+    ordered_trials: bool = True
 
     @property
     def groups(self) -> list[str]:
-        return list(self.answers["group"].unique())
+        return sorted(self.answers["group"].unique())
 
     @property
     def has_people(self) -> bool:
