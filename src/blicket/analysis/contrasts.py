@@ -1,5 +1,6 @@
 """One score per person for each question, and the pairs of them that are worth comparing."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -9,60 +10,62 @@ import numpy as np
 import pandas as pd
 
 from blicket.analysis.significance import Moments, moments
-from blicket.responses.questions import CHOICES, Questions, is_rated
+from blicket.responses.questions import CHOICES, Cell, Questions, is_rated
 from blicket.responses.table import Responses
 from blicket.study import RULES, Question
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Scores:
     """A group's answers to one question, or one feature of its choices.
 
-    `scores` has each person's mean over trials, by person code, or is None for a summary. `chance` is what
-    guessing gives. `binary` says that each person gave a single yes or no.
+    `by_person` has each individual's mean over trials, or is None for a summary. `chance` is what guessing
+    gives, and `limits` are the lowest and highest possible score. `binary` says that each person gave a single
+    yes or no.
     """
 
     group: str
-    condition: str
-    phase: str
-    question: Question
+    cell: Cell
     measure: str
     name: str
     chance: float | None
+    limits: tuple[float, float]
     binary: bool
     repeated: bool
     summary: Moments
-    scores: pd.Series | None
+    by_person: pd.Series | None
 
     @property
-    def yes(self) -> int:
-        return round(self.summary.mean * self.summary.n)
+    def values(self) -> np.ndarray | Moments:
+        """What a test is run on."""
+        return self.summary if self.by_person is None else self.by_person.to_numpy()
 
-    def among(self, people: pd.Index) -> "Sample":
-        assert self.scores is not None
-        scores = self.scores.loc[people]
-        return replace(self, scores=scores, summary=moments(scores))
+    def among(self, people: pd.Index) -> "Scores":
+        assert self.by_person is not None
+        scores = self.by_person.loc[people]
+        return replace(self, by_person=scores, summary=moments(scores))
 
 
-def samples(responses: Responses, answers: pd.DataFrame) -> list[Sample]:
-    """Every sample in these answers: groups by name, then in the study's order."""
+def score_answers(responses: Responses, answers: pd.DataFrame) -> list[Scores]:
+    """The scores of every measure in these answers: groups by name, then in the study's order."""
     study = responses.study
     found = answers.groupby(["group", "condition", "phase", "question"], observed=True).indices
     cells = Questions(study).cells
     askings = Counter((cell.condition, cell.question.label) for cell in cells)
     result = []
-    for group in sorted(responses.groups):
+    for group in responses.groups:
         for cell in cells:
             question = cell.question
             if (place := (group, cell.condition, cell.phase, question.label)) not in found:
                 continue
             rows, rated = answers.iloc[found[place]], is_rated(question, study)
             yes_no = not rated and question.kind != "count"
+            limits = (rated and study.scale) or (0, 1 if yes_no else math.inf)
             for measure, values, chance in _measures(question, rows["value"].to_numpy()):
-                if rated and study.scale:
-                    chance = sum(study.scale) / 2
+                if rated:
+                    chance = sum(limits) / 2
                 if responses.has_people:
-                    scores = pd.Series(values).groupby(rows["person"].to_numpy()).mean()
+                    scores = pd.Series(values).groupby(rows["individual"].to_numpy()).mean()
                     summary, repeated = moments(scores), len(scores) < len(rows)
                 else:
                     scores, repeated, n = None, False, int(rows["count"].sum())
@@ -70,9 +73,10 @@ def samples(responses: Responses, answers: pd.DataFrame) -> list[Sample]:
                     sd = (mean * (1 - mean) * n / max(n - 1, 1)) ** 0.5 if yes_no else rows["sd"].iloc[0]
                     summary = Moments(mean, float(sd), n)
                 name = f"{cell.phase}:{measure}" if askings[cell.condition, question.label] > 1 else measure
-                where = (group, cell.condition, cell.phase, question)
                 binary = yes_no and not repeated
-                result.append(Sample(*where, measure, name, chance, binary, repeated, summary, scores))
+                result.append(
+                    Scores(group, cell, measure, name, chance, limits, binary, repeated, summary, scores)
+                )
     return result
 
 
@@ -84,31 +88,34 @@ def _measures(question: Question, values: np.ndarray) -> Iterator[tuple[str, np.
         for code, rule in enumerate(RULES):
             yield f"rule:{rule}", (values == code).astype(float), None
     else:
-        masks = values.astype(int)
+        masks, k = values.astype(int), len(question.objects)
+        # Of the 2^k - 1 sets that are not empty, 2^(k-1) hold a given object. With one object, nothing is guessed.
+        chance = 2 ** (k - 1) / (2**k - 1) if k > 1 else None
         for bit, name in enumerate(question.objects):
-            yield f"{question.label} includes {name}", (masks >> bit & 1).astype(float), 0.5
-        if len(question.objects) > 1:
+            yield f"{question.label} includes {name}", (masks >> bit & 1).astype(float), chance
+        if k > 1:
             yield f"{question.label} has several objects", (np.bitwise_count(masks) > 1).astype(float), None
 
 
-def pairs(all_samples: list[Sample], between: str) -> Iterator[tuple[Sample, Sample | None]]:
-    """The samples that differ only in their question, condition or group; or each one against chance."""
-    if between == "chance":
-        yield from ((sample, None) for sample in all_samples if sample.chance is not None)
-        return
-    shared: dict[str, Callable[[Sample], tuple[object, ...]]] = {
-        "questions": lambda sample: (sample.group, sample.condition, sample.question.kind),
+def pairs(samples: list[Scores], between: str) -> Iterator[tuple[Scores, Scores]]:
+    """The scores that differ only in their question, condition or group."""
+    shared: dict[str, Callable[[Scores], tuple[object, ...]]] = {
+        "questions": lambda sample: (sample.group, sample.cell.condition, sample.cell.question.kind),
         "conditions": lambda sample: (sample.group, sample.measure),
-        "groups": lambda sample: (sample.condition, sample.name),
+        "groups": lambda sample: (sample.cell.condition, sample.name),
     }
     alike = defaultdict(list)
-    for sample in all_samples:
+    for sample in samples:
         alike[shared[between](sample)].append(sample)
     for family in alike.values():
         for first, second in combinations(family, 2):
-            if between == "questions" and first.question.kind in CHOICES and first.measure != second.measure:
+            if (
+                between == "questions"
+                and first.cell.question.kind in CHOICES
+                and first.measure != second.measure
+            ):
                 continue  # features of one choice are not separate answers
             # A question asked in several phases is matched by phase; otherwise phases' names may differ.
-            matched = first.phase == second.phase or first.name == second.name == first.measure
-            if between != "conditions" or (first.condition != second.condition and matched):
+            matched = first.cell.phase == second.cell.phase or first.name == second.name == first.measure
+            if between != "conditions" or (first.cell.condition != second.cell.condition and matched):
                 yield first, second

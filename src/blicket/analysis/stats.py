@@ -1,14 +1,16 @@
 """The classical tests of a results section."""
 
 import math
-from collections.abc import Iterable, Sequence
-from itertools import islice
-from operator import attrgetter
-from typing import get_args
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from typing import NamedTuple, get_args
 
-from blicket.analysis import significance
-from blicket.analysis.contrasts import Sample, pairs, samples
-from blicket.analysis.significance import Correction, Outcome, Tail
+import numpy as np
+import pandas as pd
+
+from blicket.analysis.contrasts import Scores, pairs, score_answers
+from blicket.analysis.significance import Correction, Outcome, Tail, adjust, moments, run_test
 from blicket.errors import BlicketError, nearest
 from blicket.progress import track
 from blicket.responses.questions import Questions
@@ -25,11 +27,27 @@ _TESTS = {
 }
 BETWEEN = ("chance", "questions", "conditions", "groups")
 MAX_COMPARISONS = 5000
-MAX_PERMUTED = 2000  # people in one comparison
 
 
-class _NotRun(Exception):
-    """Why a test does not suit a comparison."""
+class _Comparison(NamedTuple):
+    """Scores against chance, or two sets of them. `remark` says who was left out."""
+
+    between: str
+    design: str
+    sides: tuple[Scores, ...]
+    remark: str = ""
+
+    def label(self, tail: Tail) -> str:
+        sign = {"two-sided": "vs", "greater": ">", "less": "<"}[tail]
+        first, second = self.sides[0], self.sides[-1]
+        if self.between == "chance":
+            return f"{first.group}, {first.cell.condition}: {first.name} {sign} {first.chance:g}"
+        if self.between == "questions":
+            return f"{first.group}, {first.cell.condition}: {first.name} {sign} {second.name}"
+        if self.between == "conditions":
+            name = max(first.name, second.name, key=len)
+            return f"{first.group}, {name}: {first.cell.condition} {sign} {second.cell.condition}"
+        return f"{first.cell.condition}, {first.name}: {first.group} {sign} {second.group}"
 
 
 def stats(
@@ -52,61 +70,98 @@ def stats(
     By default each comparison gets the one test that suits it. `tests` names others, and `between`,
     `questions`, `conditions` and `groups` narrow the comparisons, which are corrected as one family. With
     `tail="greater"` the first of a pair, in the order given, is expected to be higher. A person counts once,
-    by their mean over trials, unless `trial` (from 1) picks one asking. `chance` replaces 0.5, or the middle
-    of the scale.
+    by their mean over trials, unless `trial` (from 1) picks one asking. `chance` replaces what guessing
+    gives. An option that no test would use is refused.
     """
     responses = read_responses(responses, study)
     tests = _known("test", tests, [name for names in _TESTS.values() for name in names])
-    asked_between = _known("kind of comparison", between, BETWEEN)
+    between = _known("kind of comparison", between, BETWEEN)
     _known("tail", tail, get_args(Tail))
     _known("correction", correction, get_args(Correction))
-    if set(tests) & set(_TESTS["paired"]) or "questions" in asked_between:
+    if set(tests) & set(_TESTS["paired"]) or "questions" in between:
         responses.need_people("a paired test")
     if "permutation" in tests:
         responses.need_people("a permutation test")
-    low, high = responses.study.scale or (0, 1)
-    if chance is not None and not low < chance < high:
-        raise BlicketError(f"chance must lie between {low:g} and {high:g}.")
     notes = list(responses.notes)
-    chosen = _samples(responses, questions, conditions, groups, trial, notes)
-    kinds = [kind for kind in asked_between or BETWEEN if kind != "questions" or responses.has_people]
-    found = ((kind, *pair) for kind in kinds for pair in pairs(chosen, kind))
+    filters = _filters(responses, questions, conditions, groups)
+
+    def select(answers: pd.DataFrame) -> list[Scores]:
+        chosen = score_answers(responses, answers)
+        for named in filter(None, filters):  # in the order given, which is a one-tailed test's direction
+            chosen = list(dict.fromkeys(own for means in named.values() for own in chosen if means(own)))
+        return chosen
+
+    answers = _trial(responses, trial, notes)
+    chosen = select(answers)
+    if any(scores.repeated for scores in chosen):
+        notes.append("Where a question was asked more than once, each person counts once, by their mean.")
+    kinds = [kind for kind in between or BETWEEN if kind != "questions" or responses.has_people]
+    sets = {own.cell.question.label for own in chosen} & {"make_go", "stop"}
+    empty = answers["question"].isin(sets) & (answers["value"] == 0)
+    if chance is not None:
+        guessed = _with_chance(chosen, chance, bool(questions))
+    else:
+        guessed = select(answers[~empty]) if empty.any() else chosen
+    found = chain.from_iterable(
+        (_Comparison(kind, kind, (scores,)) for scores in guessed if scores.chance is not None)
+        if kind == "chance"
+        else (_compare(kind, *pair) for pair in pairs(chosen, kind))
+        for kind in kinds
+    )
     comparisons = list(islice(found, MAX_COMPARISONS + 1))
     if len(comparisons) > MAX_COMPARISONS:
         raise BlicketError(f"that is past the limit of {MAX_COMPARISONS} comparisons. Name fewer questions.")
-    records, skipped = [], []
-    for kind, first, second in track(comparisons, "Testing"):
-        design, first, second, remark = _design(first, second, kind)
-        level = first.chance
-        if chance is not None and (first.question.kind in ("judgment", "activates") or (low, high) == (0, 1)):
-            level = chance
-        names = (
-            [name for name in tests if name in _TESTS[design]] if tests else [_usual(design, first, second)]
+    plan = [(name, c) for c in comparisons for name in tests or [""] if name in ("", *_TESTS[c.design])]
+
+    planned = {comparison.between for _, comparison in plan}
+    tested = {scores for _, comparison in plan for scores in comparison.sides}
+    unused = [f'the test "{name}"' for name in tests if all(name != own for own, _ in plan)]
+    unused += [f'the kind of comparison "{kind}"' for kind in between if kind not in planned]
+    unused += [name for named in filters for name, means in named.items() if not any(map(means, tested))]
+    if chance is not None and "chance" not in planned:
+        unused.append("the level of chance")
+    if unused:
+        raise BlicketError(
+            f"{responses.source}: no comparison here can use {unused[0]}. Leave it out, or change the other options."
         )
-        comparison = _comparison(kind, first, second, level, tail)
-        notes += [f"{comparison}: {remark}"] * bool(remark and names)
-        for name in names:
-            try:
-                outcome = _run(name, first, second, level or 0.0, tail, seed)
-                records.append(_record(name, comparison, kind, outcome, first, second))
-            except _NotRun as reason:
-                skipped.append({"test": name, "comparison": comparison, "reason": str(reason)})
-    for name in tests:
-        if not any(record["test"] == name for record in records):
-            reasons = [record["reason"] for record in skipped if record["test"] == name]
-            design = next(design for design, names in _TESTS.items() if name in names)
-            why = reasons[0] if reasons else f"these responses have no {design} comparison"
-            raise BlicketError(f'{responses.source}: the test "{name}" cannot be run: {why}.')
+    if tail != "two-sided" and "groups" in planned and not groups:
+        raise BlicketError(
+            "a one-tailed test between groups needs their order. Give --group for each, first to last "
+            "(in Python, groups=), or leave that comparison out with --between."
+        )
+    if chance is None and "chance" in planned and empty.any():
+        notes.append(
+            f"Tests against chance leave out {answers['count'][empty].sum()} choice(s) of no object."
+        )
+
+    records, skipped = [], []
+    for name, comparison in track(plan, "Testing"):
+        label = comparison.label(tail)
+        if comparison.remark:
+            notes.append(f"{label}: {comparison.remark}")
+        test = name or _default_test(comparison)
+        try:
+            outcome = _run(test, comparison, tail, seed, len(plan), requested=bool(name))
+            records.append(_record(test, label, comparison, outcome))
+        except BlicketError as reason:
+            skipped.append({"test": test, "comparison": label, "reason": str(reason)})
+    for skip in skipped:
+        if not records or (tests and all(record["test"] != skip["test"] for record in records)):
+            raise BlicketError(
+                f'{responses.source}: the test "{skip["test"]}" cannot be run: {skip["reason"]}.'
+            )
     if not records:
-        why = skipped[0]["reason"] if skipped else "there is nothing to compare"
-        raise BlicketError(f"{responses.source}: no test can be run: {why}.")
-    adjusted = significance.adjust([record["p_value"] for record in records], correction)
-    for record, p_value in zip(records, adjusted.tolist(), strict=True):
-        record["p_adjusted"] = p_value
-    unused = {key for key in records[0] if all(record[key] is None for record in records)}
-    records = [{key: value for key, value in record.items() if key not in unused} for record in records]
+        raise BlicketError(f"{responses.source}: no test can be run: there is nothing to compare.")
+    for record, p_value in zip(records, adjust([own["p_value"] for own in records], correction), strict=True):
+        record["p_adjusted"] = float(p_value)
+    if any(record["low"] is None for record in records):
+        notes.append(
+            "Where scores do not vary there is no t interval, and the test is an exact or permutation one."
+        )
+    blank = {key for key in records[0] if all(record[key] is None for record in records)}
+    records = [{key: value for key, value in record.items() if key not in blank} for record in records]
     notes.append(f"Tail: {tail}. Correction in p_adjusted: {correction}, over these {len(records)} tests.")
-    return Result({"tests": records, "skipped": skipped}, tuple(notes))
+    return Result({"tests": records, "skipped": skipped}, tuple(dict.fromkeys(notes)))
 
 
 def _known(what: str, names: str | Sequence[str], known: Iterable[str]) -> list[str]:
@@ -117,122 +172,133 @@ def _known(what: str, names: str | Sequence[str], known: Iterable[str]) -> list[
     return names
 
 
-def _samples(
-    responses: Responses,
-    labels: Sequence[str],
-    conditions: Sequence[str],
-    groups: Sequence[str],
-    trial: int | None,
-    notes: list[str],
-) -> list[Sample]:
-    answers = responses.answers
-    labels = _known("question", labels, Questions(responses.study).labels)
+def _filters(
+    responses: Responses, questions: Sequence[str], conditions: Sequence[str], groups: Sequence[str]
+) -> list[dict[str, Callable[..., bool]]]:
+    """For the questions, the conditions and the groups that were named, whether each name means some scores."""
+    asked = Questions(responses.study)
+    cells = {name: asked.named(name) for name in ([questions] if isinstance(questions, str) else questions)}
+    _known("question", [name for name in cells if not cells[name]], asked.labels)
     conditions = _known("condition", conditions, [condition.name for condition in responses.study.conditions])
     groups = _known("group", groups, responses.groups)
+    return [
+        {f'the question "{name}"': lambda own, name=name: own.cell in cells[name] for name in cells},
+        {f'the condition "{name}"': lambda own, name=name: own.cell.condition == name for name in conditions},
+        {f'the group "{name}"': lambda own, name=name: own.group == name for name in groups},
+    ]
+
+
+def _trial(responses: Responses, trial: int | None, notes: list[str]) -> pd.DataFrame:
+    """The answers to be tested: all of them, or those of one trial."""
+    answers = responses.answers
     if not responses.has_people:
         notes.append(
             "Summaries have no people in them, so questions are not compared with each other, and "
-            "conditions are taken to have different people."
+            "conditions and groups are taken to have different people."
         )
         if trial is None and answers["trial"].max() > 0:
             trial = 1
             notes.append("A summary's trials cannot be pooled by person, so only the first is tested.")
     if responses.episodes:
         notes.append("People's own choices of what to try are not tested.")
-    if trial is not None:
-        answers = answers[answers["trial"] == trial - 1]
-        if answers.empty:
-            raise BlicketError(f"{responses.source}: has no trial {trial}. The first asking is trial 1.")
-    chosen = samples(responses, answers)
-    for part, names in (("question.label", labels), ("condition", conditions), ("group", groups)):
-        if names:  # in the order given, which is the direction of a one-tailed test
-            chosen = [sample for name in names for sample in chosen if attrgetter(part)(sample) == name]
-    if any(sample.repeated for sample in chosen):
-        notes.append("Where a question was asked more than once, each person counts once, by their mean.")
+    if trial is None:
+        return answers
+    if not responses.ordered_trials:
+        raise BlicketError(
+            f"{responses.source}: the trials' labels do not say which came first. Number them."
+        )
+    if not (answers["trial"] == trial - 1).any():
+        raise BlicketError(f"{responses.source}: has no trial {trial}. The first asking is trial 1.")
+    return answers[answers["trial"] == trial - 1]
+
+
+def _with_chance(chosen: list[Scores], chance: float, named: bool) -> list[Scores]:
+    """The scores that a given level of chance is for: those that have one, and any questions that were `named`."""
+    chosen = [
+        replace(own, chance=chance)
+        for own in chosen
+        if own.chance is not None
+        or (named and (own.cell.question.kind == "rule" or len(own.cell.question.objects) == 1))
+    ]
+    limits = {own.limits for own in chosen}
+    if len(limits) > 1:
+        raise BlicketError("one level of chance cannot suit answers on different scales. Name the questions.")
+    for low, high in limits:
+        if not low < chance < high:
+            raise BlicketError(f"chance must lie between {low:g} and {high:g}.")
     return chosen
 
 
-def _design(first: Sample, second: Sample | None, kind: str) -> tuple[str, Sample, Sample | None, str]:
-    """Whether two samples have the same people, the samples cut down to suit, and who was left out."""
-    if second is None:
-        return "chance", first, None, ""
-    if first.scores is None or second.scores is None:
-        return "independent", first, second, ""
-    both = first.scores.index.intersection(second.scores.index)
+def _compare(between: str, first: Scores, second: Scores) -> _Comparison:
+    """Two sets of scores, paired if they have the same people, and cut down to suit."""
+    if first.by_person is None or second.by_person is None:
+        return _Comparison(between, "independent", (first, second))
+    both = first.by_person.index.intersection(second.by_person.index)
     if both.empty:
-        return "independent", first, second, ""
-    own = [scores.index.difference(both) for scores in (first.scores, second.scores)]
-    if kind == "questions":
-        return "paired", first.among(both), second.among(both), ""
-    if len(both) >= min(map(len, own)):
-        others = sum(map(len, own))
-        remark = f"{others} participant(s) who answered in only one condition are left out." if others else ""
-        return "paired", first.among(both), second.among(both), remark
-    remark = f"{len(both)} participant(s) who answered in both conditions are left out."
-    return "independent", first.among(own[0]), second.among(own[1]), remark
-
-
-def _usual(design: str, first: Sample, second: Sample | None) -> str:
-    if first.binary and (second is None or second.binary):
-        return _TESTS[design][0]
-    if second is None or first.scores is None or first.summary.n + second.summary.n > MAX_PERMUTED:
-        return _TESTS[design][1]
-    return _TESTS[design][2]
-
-
-def _run(name: str, first: Sample, second: Sample | None, chance: float, tail: Tail, seed: int) -> Outcome:
-    sides = [first] if second is None else [first, second]
-    if name in ("binomial", "mcnemar", "fisher") and not all(side.binary for side in sides):
-        raise _NotRun(
-            "it needs a single yes or no from each person"
-            + ("; choose a trial, or a permutation test" if any(side.repeated for side in sides) else "")
+        return _Comparison(between, "independent", (first, second))
+    own = [scores.index.difference(both) for scores in (first.by_person, second.by_person)]
+    if between == "questions" or len(both) >= min(map(len, own)):
+        others = 0 if between == "questions" else sum(map(len, own))
+        remark = f"{others} participant(s) who answered in only one of the {between} are left out."
+        return _Comparison(
+            between, "paired", (first.among(both), second.among(both)), remark if others else ""
         )
-    if name.endswith("permutation") and sum(side.summary.n for side in sides) > MAX_PERMUTED:
-        raise _NotRun(f"it is limited to {MAX_PERMUTED} people, beyond which a t test serves")
-    a, b = first.summary, sides[-1].summary
-    if name == "binomial":
-        outcome = significance.binomial(first.yes, a.n, chance, tail)
-    elif name == "t":
-        outcome = significance.one_sample_t(a, chance, tail)
-    elif name == "fisher":
-        outcome = significance.fisher(first.yes, a.n, sides[-1].yes, b.n, tail)
-    elif name == "welch":
-        outcome = significance.welch(a, b, tail)
-    else:
-        x, y = (side.scores.to_numpy() for side in sides if side.scores is not None)
-        if name == "mcnemar":
-            outcome = significance.mcnemar(x, y, tail)
-        elif name == "paired_t":
-            outcome = significance.one_sample_t(significance.moments(x - y), 0, tail)
-        else:
-            permute = significance.permutation if name == "permutation" else significance.paired_permutation
-            outcome = permute(x, y, tail, seed)
+    remark = f"{len(both)} participant(s) who answered in both {between} are left out."
+    return _Comparison(between, "independent", (first.among(own[0]), second.among(own[1])), remark)
+
+
+def _default_test(comparison: _Comparison) -> str:
+    """The exact test for single yes/no answers, and otherwise t, unless there is no spread for it to use."""
+    _, design, sides, _ = comparison
+    spreads = [side.summary.sd for side in sides]
+    if design == "paired":
+        spreads = [moments(np.subtract(sides[0].values, sides[1].values)).sd]
+    if all(side.binary for side in sides) or all(sd == 0 for sd in spreads):
+        return _TESTS[design][0]
+    # Welch's t would take the mean of a few people who happen to agree as known exactly.
+    return "permutation" if 0 in spreads and sides[0].by_person is not None else _TESTS[design][1]
+
+
+def _run(test: str, comparison: _Comparison, tail: Tail, seed: int, family: int, requested: bool) -> Outcome:
+    """A test's outcome, or an error that says why it does not suit the comparison."""
+    sides = comparison.sides
+    if test == _TESTS[comparison.design][0] and not all(side.binary for side in sides):
+        if requested:
+            raise BlicketError(
+                "it needs a single yes or no from each person; choose a trial, or another test"
+            )
+        return _unanimous(test, sides, tail)
+    values, chance = [side.values for side in sides], sides[0].chance or 0.0
+    outcome = run_test(test, *values, chance=chance, tail=tail, seed=seed, family=family)
+    if test == "permutation" and any(side.summary.sd == 0 for side in sides):
+        outcome = outcome._replace(low=math.nan, high=math.nan)
     if not math.isnan(outcome.p_value):
         return outcome
-    if min(a.n, b.n) < 2:
-        raise _NotRun("it needs at least two people")
-    raise _NotRun("the summary gives no sd" if math.isnan(a.sd + b.sd) else "the answers do not vary")
+    if any(side.summary.n < 2 for side in sides):
+        raise BlicketError("it needs at least two people")
+    lacks_sd = any(math.isnan(side.summary.sd) for side in sides)
+    raise BlicketError("the summary gives no sd" if lacks_sd else "the answers do not vary")
 
 
-def _comparison(kind: str, first: Sample, second: Sample | None, chance: float | None, tail: Tail) -> str:
-    sign = {"two-sided": "vs", "greater": ">", "less": "<"}[tail]
-    if second is None:
-        return f"{first.group}, {first.condition}: {first.name} {sign} {chance:g}"
-    if kind == "questions":
-        return f"{first.group}, {first.condition}: {first.name} {sign} {second.name}"
-    if kind == "conditions":
-        name = max(first.name, second.name, key=len)
-        return f"{first.group}, {name}: {first.condition} {sign} {second.condition}"
-    return f"{first.condition}, {first.name}: {first.group} {sign} {second.group}"
+def _unanimous(test: str, sides: tuple[Scores, ...], tail: Tail) -> Outcome:
+    """An exact test of scores, or paired differences, that do not vary: how unlikely is it that all fall one way?"""
+    first, second = sides[0].summary, sides[-1].summary
+    effect = round(first.mean - (second.mean if len(sides) > 1 else sides[0].chance or 0), 12)
+    above, below = np.full(first.n, effect > 0), np.full(second.n, effect < 0)
+    # By Markov's inequality, if the mean is at chance, at most this share of people can score so far from it.
+    end = sides[0].limits[0 if effect > 0 else 1]
+    share = 1 - effect / (first.mean - end) if effect and len(sides) == 1 else 1
+    outcome = run_test(test, above, below, chance=share if effect > 0 else 1 - share, tail=tail)
+    return Outcome(outcome.p_value, effect, math.nan, math.nan, math.nan)
 
 
-def _record(
-    test: str, comparison: str, kind: str, outcome: Outcome, first: Sample, second: Sample | None
-) -> Record:
-    record: Record = {"test": test, "comparison": comparison, "p_value": outcome.p_value, "p_adjusted": None}
+def _record(test: str, label: str, comparison: _Comparison, outcome: Outcome) -> Record:
+    record: Record = {"test": test, "comparison": label, "p_value": outcome.p_value, "p_adjusted": None}
     record |= {key: None if math.isnan(value) else float(value) for key, value in outcome._asdict().items()}
-    for side, sample in (("first", first), ("second", second)):
-        record[f"n_{side}"] = sample and sample.summary.n
-        record[f"yes_{side}"] = sample.yes if sample and sample.binary else None
-        record[f"mean_{side}"] = sample.summary.mean if sample and not sample.binary else None
-    return record | {"between": kind}
+    for side, scores in zip(("first", "second"), (*comparison.sides, None), strict=False):
+        record[f"n_{side}"] = scores and scores.summary.n
+        record[f"yes_{side}"] = (
+            round(scores.summary.mean * scores.summary.n) if scores and scores.binary else None
+        )
+        record[f"mean_{side}"] = scores.summary.mean if scores and not scores.binary else None
+    return record | {"between": comparison.between}

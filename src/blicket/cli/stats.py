@@ -7,6 +7,7 @@ import click
 import blicket
 from blicket.cli.data import reads_data
 from blicket.cli.options import prints, seed_option
+from blicket.errors import BlicketError
 from blicket.results import Result
 
 if TYPE_CHECKING:
@@ -36,10 +37,15 @@ if TYPE_CHECKING:
     help="greater: the first of each pair is expected to be higher.",
 )
 @click.option("--correction", type=click.Choice(["holm", "bonferroni", "fdr", "none"], False), default="holm")
-@click.option("--chance", type=float, help="In place of 0.5, or the middle of the scale.")
+@click.option("--chance", type=float, help="In place of what guessing gives.")
 @click.option("--trial", type=click.IntRange(1), help="Use only this asking of each question, from 1.")
 @seed_option
 def command(responses: "Responses", inputs: tuple[str, ...], **options: Any) -> Result:
     """Test against chance, and between questions, conditions and groups."""
-    groups = click.get_current_context().params["groups"]  # their order sets a one-tailed test's direction
-    return blicket.stats(responses.study, responses, groups=groups, **options)
+    given = click.get_current_context().params
+    if given["covariates"] or given["events"]:
+        raise BlicketError(
+            "these tests use neither covariates nor events. Leave out --covariate and --events."
+        )
+    # The order of the groups sets a one-tailed test's direction.
+    return blicket.stats(responses.study, responses, groups=given["groups"], **options)
