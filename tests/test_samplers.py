@@ -9,7 +9,7 @@ import pytest
 
 import blicket
 from blicket import BlicketError
-from blicket.inference.chains import r_hat
+from blicket.inference.samplers import r_hat
 from blicket.models.mcmc import Unconverged
 
 PAPER = blicket.load_study("lucas2014").only("exp2_conjunctive")
@@ -59,7 +59,7 @@ def test_the_stated_error_is_the_real_one():
     assert abs(errors.mean(0)).max() < 1
 
 
-def test_chains_agree_where_objects_are_too_linked_to_leap():
+def test_chains_agree_where_objects_are_too_linked_to_collapse():
     design = study({"events": "AB- BC+ CD- DE+ EF- FG+ GH- ACH+ BE+"})
     assert agrees(misses(design, "children", "children+mcmc"))
 

@@ -9,9 +9,13 @@ Array = NDArray[Any]
 
 # Stands for log(0). Unlike -inf it gives 0, not NaN, for an outcome that was seen zero times.
 IMPOSSIBLE = -1e30
+TINY = 1e-300  # keeps a divisor or the argument of a log above zero
+MIN_LOG = -700  # exp of anything much lower is subnormal, and of its negative overflows
+CACHE_ELEMENTS = 2**17  # a megabyte of doubles: temporaries of this size stay in the processor's cache
 
 
 def safe_log(x: Array | float) -> Array:
+    """log(x), with IMPOSSIBLE for log(0)."""
     with np.errstate(divide="ignore"):
         return np.maximum(np.log(x), IMPOSSIBLE)
 
@@ -23,7 +27,7 @@ def log_sigmoids(x: Array) -> tuple[Array, Array]:
 
 
 def sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-np.maximum(x, -700)))
+    return 1 / (1 + np.exp(-np.maximum(x, MIN_LOG)))
 
 
 def logit(p: Array) -> Array:
@@ -36,6 +40,12 @@ def log_sum_exp(x: Array, axis: int = -1) -> Array:
     return np.log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
 
 
+def chunks(length: int, size: int) -> list[slice]:
+    """Consecutive slices that cover `length` items, `size` at a time but at least one."""
+    size = max(size, 1)
+    return [slice(start, start + size) for start in range(0, length, size)]
+
+
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
     """The index of one copy of each distinct row, and for each row which of those it is."""
     if len(rows) == 1 or (rows == rows[0]).all():
@@ -46,7 +56,10 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
 
 
 def interpolation(positions: Array, size: int, order: int) -> tuple[Array, Array]:
-    """Local Lagrange interpolation on the points 0 … size - 1: indexes and weights, (positions, order)."""
+    """Piecewise Lagrange interpolation on the points 0 … size - 1, through the `order` nearest of them.
+
+    Returns indexes and weights, both (positions, order), such that f(position) ≈ Σ weight · f(index).
+    """
     positions = np.clip(positions, 0, size - 1)
     first = np.clip(np.floor(positions).astype(int) - (order - 1) // 2, 0, size - order)
     points = np.arange(order)

@@ -1,273 +1,320 @@
-"""The hierarchical model by deterministic integration, refined until its own error estimate is small."""
+"""Posterior probabilities and the log evidence, by adaptive quadrature over the form's two parameters.
+
+    evidence = Σ_nodes Σ_totals p(node) p(an assignment with that total) likelihood(total, node)
+
+A proposition's probability is the same sum, taken jointly with the proposition, over the evidence. The rule is a
+product of two trapezoid rules (see `quadrature`), and each of its two errors is controlled:
+
+- Discretisation. An axis's spacing is halved until its alternating sum is small. That sum is the error at twice
+  the spacing, and exponential convergence makes ours roughly its square.
+- Truncation. The priors' tails, and classes of assignments, are dropped beyond a *cutoff* in nats. It is raised
+  until all that was dropped would be negligible even at the greatest possible likelihood.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from blicket.errors import BlicketError
-from blicket.inference.arrays import IMPOSSIBLE, Array, distinct_rows, safe_log
+from blicket.inference.arrays import CACHE_ELEMENTS, IMPOSSIBLE, TINY, Array, chunks, distinct_rows, safe_log
+from blicket.inference.enumeration import FEW
 from blicket.inference.forms import Form
-from blicket.inference.lattice import Axis, Warp, atoms, reach, span
+from blicket.inference.integrand import Integrand
+from blicket.inference.likelihood import Tabulator, classes_for
 from blicket.inference.priors import Prior, Priors
-from blicket.inference.scenes import Scene
-from blicket.inference.tables import Tabulator, classes_for
+from blicket.inference.quadrature import Grid, Transform, continuous_axis, discrete_axis
 from blicket.progress import track
 
-# The alternating sum is the error of a rule with twice the spacing. Ours is roughly its square.
-_TOLERANCE = 3e-4
-_ROUGH_TOLERANCE = 3e-8  # but as large as that sum, if the form has a kink or a jump
-_HASTY_TOLERANCE = 2e-2
-_SPACING = 0.8
-_NEGLIGIBLE = 18  # nats below the evidence
-_MAX_NODES = 3_000_000
+_TOLERANCE = 3e-4  # on the alternating sum, for an error of about 1e-7
+_NONSMOOTH_TOLERANCE = 3e-8  # with a kink or a jump in the form, the error is as large as that sum
+_COARSE_TOLERANCE, _COARSE_SPACING, _COARSE_CUTOFF = 2e-2, 1.75, 3  # the last two multiply the usual values
+_SPACING = 0.8  # in standard deviations of the posterior's peak, which usually meets the tolerance at once
+BASE_CURVATURE = 3.5  # of that peak, for the transformation and the form; tuned, as are the next three
+_CURVATURE_PER_EVENT, _MANY_EVENTS, _EXTRA_PER_EVENT = 0.04, 40, 0.16  # events beyond the many add the extra
+_NARROW_EVENTS = 50  # several times as many make a peak so narrow that a coarse grid should find it first
+_NEGLIGIBLE = 18  # nats below the evidence: exp(-18) is 1.5e-8
+_NEGLIGIBLE_NODE = _NEGLIGIBLE + 6  # lower, since hundreds of nodes may be dropped together
+_MIN_CUTOFF, _CUTOFF_PER_OBJECT = 32, 1.4  # a first guess: the evidence falls about this far below its bound
+_MAX_CUTOFF = 1e4  # prunes nothing that is possible
+_LOG_ZERO = IMPOSSIBLE * 1e-15  # an impossible event falls below this, however small its weight
+_UNDERFLOW = 1e-200  # a scaled evidence below this may have lost terms
+_SINGLE_MAX_RATE = 45  # nats; a rate prior that varies more could revive what single precision rounds to zero
+_MAX_NODES, _MAX_AXIS, _MAX_FIRST_AXIS = 3_000_000, 300_000, 100_000  # beyond these, refuse rather than hang
+_SHARED_NODES_PER_PRIOR = 5000  # a shared grid larger than this is slower than a grid for each prior
 _SLAB = 2**22  # table elements held at once
-
-Grid = tuple[Axis, Axis]
-
-# glibc hands big blocks back to the system, and so faults them in afresh for every table, unless it has freed a
-# bigger one before (M_MMAP_THRESHOLD in mallopt(3)). This one is never touched, so it costs no memory.
-np.empty(30 * 2**20, np.uint8)
+_MARGIN, _MIN_REACH = 2, 3  # a transformation is linear this far past the priors' modes, and past zero
+_BIAS_CUTOFF, _GAIN_CUTOFF = 5, 8  # nats into the tails at which a bias or gain is the largest that matters
+_STEP_WIDTH, _RULE_WIDTH = 3, 1e-9  # of a step in the bias: this over the gain, and next to none for a rule
 
 
 class ZeroProbability(BlicketError):
     """The model cannot produce the evidence."""
 
 
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """One scene under one prior, with the grid that resolves it."""
+class Solution(NamedTuple):
+    """An integrand summed on one grid under a batch of priors, with the diagnostics of that sum."""
 
-    probabilities: Array
-    log_evidence: float
+    estimates: Array  # (batch, propositions + 1): the probabilities, and last the log evidence
     grid: Grid
-    slack: float
-    marginals: tuple[Array, Array]  # posterior mass at each axis's nodes
-    totals: Array  # posterior over the number of blickets, if the scene has no rows
+    cutoff: float
+    too_coarse: Array  # (batch, 2): whether each axis's alternating sum exceeds the tolerance
+    needed_cutoff: Array  # (batch,)
+    underflow: Array  # (batch,)
+    marginals: tuple[Array, Array]  # the first prior's posterior mass at each axis's nodes
+    totals: Array  # its posterior over the total, if there are no propositions
+
+    @property
+    def failed(self) -> Array:
+        """Which priors need another grid: (batch,)."""
+        return self.too_coarse.any(1) | self.underflow | (self.needed_cutoff > self.cutoff)
 
 
-@dataclass(frozen=True, eq=False)
-class _Sums:
-    probabilities: Array  # (batch, rows)
-    log_evidence: Array
-    errors: Array  # (batch, 2): what each axis's spacing is blamed for
-    lost: Array  # whether underflow may have eaten a row
-    mass: Array  # the first prior's posterior over nodes
-    totals: Array
+def node_spacing(curvature: Array | float, events: float) -> Array:
+    """A spacing fine enough for a prior's curvature and that much evidence.
 
-
-def spacing(sharpness: Array | float, events: float) -> Array:
-    """A spacing fine enough for a prior and that much evidence, on a ladder so that grids are reused."""
-    wanted = _SPACING / np.sqrt(sharpness + 3.5 + 0.04 * events + 0.16 * max(events - 40, 0))
+    It is rounded down to a geometric grid, with eight steps to a doubling, so that cached axes are reused.
+    """
+    extra = _EXTRA_PER_EVENT * max(events - _MANY_EVENTS, 0)
+    wanted = _SPACING / np.sqrt(curvature + BASE_CURVATURE + _CURVATURE_PER_EVENT * events + extra)
     return 2 ** (np.floor(8 * np.log2(wanted)) / 8)
 
 
-def _first_slack(scene: Scene) -> float:
-    """A first guess at how far into the prior's tails we must go, on a ladder too."""
-    return 2 ** max(5, math.ceil(2 * math.log2(_NEGLIGIBLE + 1.4 * scene.objects)) / 2)
-
-
-def warps(form: Form, first: Prior, second: Prior, scene: Scene) -> list[Warp | None]:
-    """Scales on which a scene's integrand is smooth under all of these priors."""
+def transforms(form: Form, first: Prior, second: Prior, integrand: Integrand) -> list[Transform | None]:
+    """For each parameter, a scale on which the integrand is smooth under all these priors; None for a choice."""
     if first.extreme or second.extreme:
         raise BlicketError("a prior is too narrow or too extreme to integrate. Use a more moderate one.")
-    found: list[Warp | None] = []
+    found: list[Transform | None] = []
     for axis, prior in enumerate((first, second)):
-        if prior.family == "choice":
+        if prior.kind == "choice":
             found.append(None)
             continue
-        low, high = min(prior.centre.min() - 2, -3), max(prior.centre.max() + 2, 3)
+        low = min(prior.mode.min() - _MARGIN, -_MIN_REACH)
+        high = max(prior.mode.max() + _MARGIN, _MIN_REACH) if prior.kind == "beta" else 0
         steps: tuple[tuple[int, float], ...] = ()
         if form.logistic and axis == 0:
-            low = min(low, -second.window(5)[1])  # a gain matters once it reaches 1 / bias
+            low = min(low, -second.tail_bounds(_BIAS_CUTOFF)[1])  # a gain matters once it reaches 1 / bias
         elif form.logistic:
-            width = 2.0 ** min(-1, math.floor(math.log2(3) - first.window(8)[1] / math.log(2)))
+            width, steps = _bias_steps(first, integrand)
             low = min(low, math.log(width) - 1)
-            # The rule changes at a bias of 1 and of 2, which needs nodes far closer than any step does.
-            cuts = 2 * scene.asks_rule
-            steps = tuple((n, 1e-9 if n <= cuts else width) for n in range(1, max(scene.widest, cuts) + 1))
-        found.append(Warp(prior.family, math.floor(low), math.ceil(high) * (prior.family == "beta"), steps))
+        found.append(Transform(prior.kind, math.floor(low), math.ceil(high), steps))
     return found
 
 
-class Integrator:
-    """Integrates scenes for one form, with the belief raised to a power (1 / temperature).
+def _bias_steps(gain: Prior, integrand: Integrand) -> tuple[float, tuple[tuple[int, float], ...]]:
+    """The width of the logistic form's steps, and the (place, width) of each along the bias.
 
-    `hasty` is for the priors that a search meets under which the evidence is very unlikely. It starts further
-    into their tails, on coarser grids, and allows an error of about 1e-4.
+    At a high gain the likelihood steps wherever the bias passes a number of blickets on the machine. The
+    machine's rule jumps at a bias of 1 and of 2, which needs nodes far closer still.
+    """
+    log_gain = gain.tail_bounds(_GAIN_CUTOFF)[1]
+    width = 2.0 ** min(-1, math.floor(math.log2(_STEP_WIDTH) - log_gain / math.log(2)))
+    jumps = 2 if any(proposition.kind == "rule" for proposition in integrand.propositions) else 0
+    places = range(1, max(integrand.widest, jumps) + 1)
+    return width, tuple((n, _RULE_WIDTH if n <= jumps else width) for n in places)
+
+
+class Integrator:
+    """Integrates for one form and one exponent (the inverse temperature), to an error of 1e-6.
+
+    `coarse` allows about 1e-4. It is for the priors, met in a search, under which the evidence is very
+    unlikely, so it starts further into their tails and on coarser grids.
     """
 
-    def __init__(self, form: Form, power: float, hasty: bool = False) -> None:
-        self.form, self.power, self._hasty = form, power, hasty
-        self._tolerance = (_HASTY_TOLERANCE if hasty else _TOLERANCE) if form.smooth else _ROUGH_TOLERANCE
-        self._tabulators: dict[tuple[Axis, Axis, int, int, float, bool], Tabulator] = {}
+    def __init__(self, form: Form, exponent: float, coarse: bool = False) -> None:
+        self.form, self.exponent, self._coarse = form, exponent, coarse
+        smooth_tolerance = _COARSE_TOLERANCE if coarse else _TOLERANCE
+        self._tolerance = smooth_tolerance if form.smooth else _NONSMOOTH_TOLERANCE
+        self._tabulator = lru_cache(maxsize=4)(partial(Tabulator, form, exponent))
 
-    def __call__(self, scene: Scene, priors: Priors) -> tuple[Array, Array]:
-        """The rows' probabilities (batch, rows), and the log evidence (batch,)."""
-        probabilities, log_evidence = np.empty((len(priors), len(scene.rows))), np.empty(len(priors))
-        unsolved, slack = np.ones(len(priors), bool), _first_slack(scene) * (1 + 2 * self._hasty)
+    def __call__(self, integrand: Integrand, priors: Priors) -> Array:
+        """The propositions' probabilities, and last the log evidence: (batch, propositions + 1).
 
-        def share(rows: Array, grid: Grid, slack: float) -> None:
-            sums = self._sums(scene, priors[rows], grid, slack)
-            probabilities[rows], log_evidence[rows] = sums.probabilities, sums.log_evidence
-            cut_off = self._slack(scene, priors[rows], sums) > slack
-            unsolved[rows] = (sums.errors.max(1) > self._tolerance) | sums.lost | cut_off
-
-        if len(priors) > 1 and not any(prior.extreme for prior in priors.tempered(self.power)):
-            # Priors that need about the same spacing share a table.
-            levels = [
-                np.log2(spacing(p.sharpness, self.power * scene.events)) for p in priors.tempered(self.power)
-            ]
-            firsts, which = distinct_rows(np.floor(np.stack(levels, 1)) * (not self._hasty))
-            for rows in (np.flatnonzero(which == group) for group in range(len(firsts))):
-                grid = self._grid(scene, priors[rows], slack, 1) if len(rows) > 1 else None
-                if grid and _nodes(grid) <= 5000 * len(rows):
-                    share(rows, grid, slack)
-        for row in track(np.flatnonzero(unsolved).tolist(), "Priors"):
-            if not unsolved[row]:
+        Priors first try grids that they can share. Each that fails there is solved alone. In a search, its
+        finite-difference neighbours then try its grid.
+        """
+        estimates = np.empty((len(priors), len(integrand.propositions) + 1))
+        pending = np.ones(len(priors), bool)
+        for rows, grid in self._shared_grids(integrand, priors):
+            shared = self._integrate(integrand, priors[rows], grid, self._first_cutoff(integrand))
+            estimates[rows], pending[rows] = shared.estimates, shared.failed
+        for row in track(np.flatnonzero(pending).tolist(), "Priors"):
+            if not pending[row]:
                 continue
-            solution, unsolved[row] = self.solve(scene, priors[row : row + 1], slack), False
-            probabilities[row], log_evidence[row] = solution.probabilities, solution.log_evidence
-            # The other rows of a gradient are so near that the same grid resolves them.
-            if self._hasty and len(rows := np.flatnonzero(unsolved & priors.near(row))) > 2:
-                share(np.append(rows, row), solution.grid, solution.slack)
-                unsolved[row] = False
-        return probabilities, log_evidence
+            solution = self.solve(integrand, priors[row : row + 1])
+            estimates[row], pending[row] = solution.estimates[0], False
+            if self._coarse and len(near := np.flatnonzero(pending & priors.near(row))) > 2:
+                rows = np.append(near, row)
+                shared = self._integrate(integrand, priors[rows], solution.grid, solution.cutoff)
+                estimates[rows], pending[near] = shared.estimates, shared.failed[:-1]
+        return estimates
 
-    def solve(self, scene: Scene, prior: Priors, slack: float = 0) -> Solution:
-        """One scene under one prior. A large grid starts coarse and is refined only where there is mass."""
-        events, slack = self.power * scene.events, slack or _first_slack(scene)
-        coarsening = 2 ** int(math.log2(1 + events / 50) / 2)
-        grid = self._grid(scene, prior, slack, coarsening)
-        while True:
-            if grid is None or _nodes(grid) > _MAX_NODES or max(map(len, grid)) > _MAX_NODES // 10:
-                raise BlicketError(
-                    "the belief cannot be integrated to an error of 1e-6. Use a more moderate prior, "
-                    "or a form that is smooth in its parameters."
-                )
-            sums = self._sums(scene, prior, grid, slack)
-            if sums.log_evidence[0] < IMPOSSIBLE * 1e-15:
-                if any(len(classes_for(self.form, b).totals) > 32 for b in scene.blocks) and slack < 1e4:
-                    return self.solve(scene, prior, 1e4)  # perhaps only skipped assignments are possible
-                raise ZeroProbability(
-                    "the model gives this evidence probability zero. Check the events, or allow for "
-                    "exceptions with a noise or background above 0."
-                )
-            if sums.lost[0]:
-                raise BlicketError("the rate's prior is too extreme for this many objects. Use a milder one.")
-            if (needed := self._slack(scene, prior, sums)[0]) > slack:
-                return self.solve(scene, prior, min(4 * slack, 8 * math.ceil(needed / 8 + 0.25)))
-            marginals = sums.mass.sum(1), sums.mass.sum(0)
-            halve = (sums.errors[0] > self._tolerance) | (coarsening > 1)
+    def solve(self, integrand: Integrand, prior: Priors, cutoff: float = 0) -> Solution:
+        """Integrate under one prior, raising the cutoff and refining the grid until both errors are small."""
+        cutoff = cutoff or self._first_cutoff(integrand)
+        coarsening = 2 ** int(math.log2(1 + self.exponent * integrand.events / _NARROW_EVENTS) / 2)
+        grid = self._grid(integrand, prior, cutoff, coarsening)
+        while grid and math.prod(map(len, grid)) <= _MAX_NODES and max(map(len, grid)) <= _MAX_AXIS:
+            solution = self._integrate(integrand, prior, grid, cutoff)
+            if (higher := self._next_cutoff(integrand, solution)) > cutoff:
+                return self.solve(integrand, prior, higher)
+            halve = solution.too_coarse[0] | (coarsening > 1)
             if not halve.any():
-                return Solution(
-                    sums.probabilities[0], sums.log_evidence[0], grid, slack, marginals, sums.totals
-                )
-            # A peak between nodes can stand above them, by no more than its curvature allows.
-            curvature = events + needed + sum(p.sharpness[0] for p in prior.tempered(self.power))
-            hidden = curvature * (grid[0].spacing + grid[1].spacing) ** 2 / 8
-            keep = [safe_log(mass) > -_NEGLIGIBLE - 6 - hidden for mass in marginals]
-            grid = grid[0].around(keep[0], halve[0]), grid[1].around(keep[1], halve[1])
-            coarsening = max(1, coarsening // 2)
+                return solution
+            grid, coarsening = self._refine(integrand, prior, solution, halve), max(1, coarsening // 2)
+        raise BlicketError(
+            "the belief cannot be integrated to an error of 1e-6. Use a more moderate prior, "
+            "or a form that is smooth in its parameters."
+        )
 
     def slabs(
-        self, grid: Grid, slack: float, depth: int, mild: bool = False
+        self, grid: Grid, cutoff: float, height: int, allow_single: bool = False
     ) -> Iterator[tuple[slice, Tabulator]]:
-        """Parts of the first axis small enough that tables `depth` deep fit in memory."""
-        step = min(len(grid[0]), max(1, _SLAB // (depth * len(grid[1]))))
-        for start in track(range(0, len(grid[0]), step), "Integrating"):
-            key, part = (*grid, start, step, slack, mild), slice(start, start + step)
-            if key not in self._tabulators:
-                if len(self._tabulators) >= 4:
-                    del self._tabulators[next(iter(self._tabulators))]
-                self._tabulators[key] = Tabulator(
-                    self.form, grid[0].values[part], grid[1].values, self.power, slack, mild
-                )
-            yield part, self._tabulators[key]
+        """Slices of the first axis that fit in memory with `height` numbers a node, and a tabulator for each."""
+        for slab in track(chunks(len(grid[0]), _SLAB // (height * len(grid[1]))), "Integrating"):
+            yield slab, self._tabulator(grid, range(len(grid[0]))[slab], cutoff, allow_single)
 
-    def _grid(self, scene: Scene, priors: Priors, slack: float, coarsening: int) -> Grid | None:
-        axes, tempered, events = [], priors.tempered(self.power), self.power * scene.events
-        for prior, warp in zip(tempered, warps(self.form, *tempered, scene), strict=True):
-            if warp is None:
-                axes.append(atoms(prior.atoms))
+    def _first_cutoff(self, integrand: Integrand) -> float:
+        """A first guess at the cutoff, rounded up to a power of √2 so that cached axes are reused."""
+        wanted = max(_MIN_CUTOFF, _NEGLIGIBLE + _CUTOFF_PER_OBJECT * integrand.objects)
+        return 2 ** (math.ceil(2 * math.log2(wanted)) / 2) * (_COARSE_CUTOFF if self._coarse else 1)
+
+    def _next_cutoff(self, integrand: Integrand, solution: Solution) -> float:
+        """The cutoff that one prior's solution calls for, or an error if none would help.
+
+        A truncated sum understates the evidence and so overstates the need: hence at most a fourfold rise.
+        The result is a multiple of 8 with at least 2 nats to spare, so that one rise is usually enough.
+        """
+        if solution.estimates[0, -1] < _LOG_ZERO:
+            pruned = any(len(classes_for(self.form, own)) > 2**FEW for own in integrand.components)
+            if pruned and solution.cutoff < _MAX_CUTOFF:
+                return _MAX_CUTOFF
+            raise ZeroProbability(
+                "the model gives this evidence probability zero. Check the events, or allow for "
+                "exceptions with a noise or background above 0."
+            )
+        if solution.underflow[0]:
+            raise BlicketError("the rate's prior is too extreme for this many objects. Use a milder one.")
+        needed, cutoff = solution.needed_cutoff[0], solution.cutoff
+        return min(4 * cutoff, 8 * math.ceil((needed + 2) / 8)) if needed > cutoff else cutoff
+
+    def _refine(self, integrand: Integrand, prior: Priors, solution: Solution, halve: Array) -> Grid:
+        """The part of a solution's grid that holds the posterior, with the spacing halved on the marked axes.
+
+        A peak between nodes can stand above them by up to curvature · spacing² / 8, which is allowed for.
+        """
+        first, second = solution.grid
+        curvature = self.exponent * integrand.events + solution.needed_cutoff[0]
+        curvature += sum(own.curvature[0] for own in prior.tempered(self.exponent))
+        floor = -_NEGLIGIBLE_NODE - curvature * (first.spacing + second.spacing) ** 2 / 8
+        keep = [safe_log(mass) > floor for mass in solution.marginals]
+        return first.refine(keep[0], halve[0]), second.refine(keep[1], halve[1])
+
+    def _shared_grids(self, integrand: Integrand, priors: Priors) -> Iterator[tuple[Array, Grid]]:
+        """Rows of the batch whose spacings are within a factor of two (if coarse, all), and a grid for them."""
+        pair, events = priors.tempered(self.exponent), self.exponent * integrand.events
+        if len(priors) == 1 or any(prior.extreme for prior in pair):
+            return
+        octaves = np.floor(np.log2(np.stack([node_spacing(prior.curvature, events) for prior in pair], 1)))
+        group = np.zeros(len(priors), int) if self._coarse else distinct_rows(octaves)[1]
+        for index in np.flatnonzero(np.bincount(group) > 1):
+            rows = np.flatnonzero(group == index)
+            grid = self._grid(integrand, priors[rows], self._first_cutoff(integrand))
+            if grid and math.prod(map(len, grid)) <= _SHARED_NODES_PER_PRIOR * len(rows):
+                yield rows, grid
+
+    def _grid(self, integrand: Integrand, priors: Priors, cutoff: float, coarsening: int = 1) -> Grid | None:
+        """A grid that covers all these priors out to the cutoff, or None if it would be too large."""
+        axes, pair, events = [], priors.tempered(self.exponent), self.exponent * integrand.events
+        for prior, transform in zip(pair, transforms(self.form, *pair, integrand), strict=True):
+            if transform is None:
+                axes.append(discrete_axis(prior.atoms))
                 continue
-            step = coarsening * float(spacing(prior.sharpness.max(), events))
-            if warp.steps:  # a narrow prior's fine spacing is wasted on them
-                warp = replace(
-                    warp, stretch=2 ** math.ceil(math.log2(step / coarsening / spacing(0, events)))
-                )
-            step *= 1 + 0.75 * self._hasty
-            first, last = reach(warp, step, prior.window(slack))
-            if last - first > _MAX_NODES // 30:
+            spacing = float(node_spacing(prior.curvature.max(), events))
+            if transform.steps:  # a narrow prior's fine spacing would be wasted on them
+                stretch = 2 ** math.ceil(math.log2(spacing / node_spacing(0, events)))
+                transform = replace(transform, stretch=stretch)
+            spacing *= coarsening * (_COARSE_SPACING if self._coarse else 1)
+            first, last = transform.index_range(spacing, prior.tail_bounds(cutoff))
+            if last - first > _MAX_FIRST_AXIS:
                 return None
-            axes.append(span(warp, step, first, last))
+            axes.append(continuous_axis(transform, spacing, first, last))
         return axes[0], axes[1]
 
-    def _slack(self, scene: Scene, priors: Priors, sums: _Sums) -> Array:
-        """The slack at which all that was cut off, at its greatest possible likelihood, is negligible."""
-        ceiling = sum(
-            classes_for(self.form, block).log_ceiling(self.power) * n
-            for block, n in Counter(scene.blocks).items()
-        )
-        rate = self.power * priors.log_assignment(scene.objects, scene.blickets, scene.non_blickets).max(1)
-        return _NEGLIGIBLE + ceiling + rate - sums.log_evidence
-
-    def _sums(self, scene: Scene, priors: Priors, grid: Grid, slack: float) -> _Sums:
-        tempered = priors.tempered(self.power)
-        logs = [a.log_weights(p) - p.log_normaliser()[:, None] for a, p in zip(grid, tempered, strict=True)]
-        # The priors' envelope goes into the table, so that a belief deep in their tails does not underflow.
-        envelopes = [log.max(0) for log in logs]
-        first, second = (
-            np.exp(x - e)[:, None] * a.signs for x, e, a in zip(logs, envelopes, grid, strict=True)
-        )
-        log_rate = self.power * priors.log_assignment(scene.objects, scene.blickets, scene.non_blickets)
-        rate = np.exp(log_rate - log_rate.max(1, keepdims=True))
-
-        lines, counts = 1 + len(scene.rows), scene.objects + 1
-        sums, shift = np.zeros((len(priors), 2, lines, 2)), -np.inf
-        mass, totals = np.zeros((len(grid[0]), len(grid[1]))), np.zeros(counts)
-        mild = np.abs(np.diff(log_rate)).max(initial=0) * max(block.size for block in scene.blocks) < 45
-        # With one prior the rate can be summed out before the table is made, which shrinks it.
-        at_once = rate[0] if len(priors) == 1 and scene.rows else None
-        if at_once is not None:
-            rate, counts, totals = np.ones((1, 1)), 1, np.zeros(1)
-        depth = max(lines * counts, scene.objects + (len(scene.blocks) > 1) * lines * scene.blocks[-1].size)
-        for part, tabulator in self.slabs(grid, slack, depth, mild):
-            values, log_scale = tabulator.scene(scene, at_once)
-            log_scale = log_scale.reshape(-1, len(grid[1])) + envelopes[0][part, None] + envelopes[1]
-            if (top := log_scale.max()) > shift:
-                for running in (sums, mass, totals):
-                    running *= math.exp(shift - top)
-                shift = top
-            scale = np.exp(log_scale - shift).ravel()
-            mass[part] = (rate[0] @ values[0] * scale).reshape(log_scale.shape)
-            totals += values[0] @ scale * rate[0]
-            if len(priors) == 1:
-                values, by_count = rate @ values, np.ones((1, 1))
-            else:
-                by_count = rate
-            values = (values * scale).reshape(-1, len(grid[1]))
-            step = max(1, 2**17 // len(values))
-            for rows in (slice(start, start + step) for start in range(0, len(priors), step)):
-                inner = second[rows].reshape(-1, len(grid[1])) @ values.T
-                outer = inner.reshape(len(inner) // 2, -1, len(log_scale)) @ first[rows, :, part].mT
-                outer = outer.reshape(len(outer), 2, lines, -1, 2)
-                sums[rows] += np.einsum("bslmf,bm->bslf", outer, by_count[rows])
-
-        evidence = np.maximum(sums[:, 0, 0, 0], 1e-300)
+    def _integrate(self, integrand: Integrand, priors: Priors, grid: Grid, cutoff: float) -> Solution:
+        """Apply the quadrature rule once, on this grid, and diagnose the result."""
+        log_rate = self.exponent * priors.log_assignment(integrand.objects, *integrand.sorted_counts)
+        slabs = self._sum_slabs(integrand, priors, log_rate, grid, cutoff)
+        log_scales, slab_sums, slab_masses, slab_totals = zip(*slabs, strict=True)
+        scales = np.exp(np.array(log_scales) - max(log_scales))
+        sums = np.einsum("k,k...", scales, slab_sums)
+        evidence = np.maximum(sums[:, 0, 0, 0], TINY)
+        mass = np.vstack([scale / evidence[0] * own for scale, own in zip(scales, slab_masses, strict=True)])
         ratios = sums / evidence[:, None, None, None]
-        wobble = np.abs(ratios).max(2)  # (batch, second axis's sign, first axis's sign)
-        return _Sums(
-            np.clip(ratios[:, 0, 1:, 0], 0, 1),
-            np.log(evidence) + shift + log_rate.max(1),
-            np.stack([wobble[:, :, 1].max(1), wobble[:, 1].max(1)], 1),
-            evidence < 1e-200,
-            mass / evidence[0],
-            totals / evidence[0],
+        largest = np.abs(ratios).max(2)
+        errors = np.stack([largest[:, :, 1].max(1), largest[:, 1].max(1)], 1)
+        log_evidence = np.log(evidence) + max(log_scales) + log_rate.max(1)
+        copies = Counter(integrand.components).items()
+        log_bound = sum(n * classes_for(self.form, own).log_bound(self.exponent) for own, n in copies)
+        return Solution(
+            estimates=np.column_stack([np.clip(ratios[:, 0, 1:, 0], 0, 1), log_evidence]),
+            grid=grid,
+            cutoff=cutoff,
+            too_coarse=errors > self._tolerance,
+            needed_cutoff=_NEGLIGIBLE + log_bound + log_rate.max(1) - log_evidence,
+            underflow=evidence < _UNDERFLOW,
+            marginals=(mass.sum(1), mass.sum(0)),
+            totals=scales @ np.array(slab_totals) / evidence[0],
         )
 
+    def _sum_slabs(
+        self, integrand: Integrand, priors: Priors, log_rate: Array, grid: Grid, cutoff: float
+    ) -> Iterator[tuple[float, Array, Array, Array]]:
+        """Tabulate the likelihood one slab of the grid at a time, and sum it against the priors.
 
-def _nodes(grid: Grid) -> int:
-    return len(grid[0]) * len(grid[1])
+        Yields a log scale and, in that unit, the sums from `_contract` and the first prior's posterior mass by
+        node (first axis, second axis) and by total.
+
+        The priors' envelope (their maximum at each node) is moved from the weights into the table's scale, so
+        that a posterior deep in their tails does not underflow. With one prior the total can be summed out as
+        the table is made, which shrinks it.
+        """
+        logs = [axis.log_weights(p) for axis, p in zip(grid, priors.tempered(self.exponent), strict=True)]
+        envelopes = [log.max(0) for log in logs]
+        first, second = (np.exp(logs[i] - envelopes[i])[:, None] * grid[i].signs for i in range(2))
+        rate, early_rate = np.exp(log_rate - log_rate.max(1, keepdims=True)), None
+        if len(priors) == 1 and integrand.propositions:
+            rate, early_rate = np.ones((1, 1)), rate[0]
+        sizes = [component.size for component in integrand.components]
+        outputs = 1 + len(integrand.propositions)
+        height = max(
+            outputs * rate.shape[1], integrand.objects + (outputs * sizes[-1] if len(sizes) > 1 else 0)
+        )
+        allow_single = np.abs(np.diff(log_rate)).max(initial=0) * max(sizes) < _SINGLE_MAX_RATE
+        for slab, tabulator in self.slabs(grid, cutoff, height, allow_single):
+            values, log_scale = tabulator.table(integrand, early_rate)
+            log_scale = log_scale.reshape(-1, len(grid[1])) + envelopes[0][slab, None] + envelopes[1]
+            values *= np.exp(log_scale - log_scale.max()).ravel()
+            sums = _contract(values, first[:, :, slab], second, rate)
+            mass = (rate[0] @ values[0]).reshape(log_scale.shape)
+            yield log_scale.max(), sums, mass, rate[0] * values[0].sum(1)
+
+
+def _contract(values: Array, first: Array, second: Array, rate: Array) -> Array:
+    """Sum a table's values against each axis's weights (batch, 2, nodes) and the `rate` (batch, totals).
+
+    The weights are those of the plain and of the alternating sum, so the result is
+    (batch, the second axis's 2, 1 + propositions, the first axis's 2).
+    """
+    if len(rate) == 1:
+        values, rate = rate @ values, np.ones((1, 1))
+    flat, sums = values.reshape(-1, second.shape[2]), np.empty((len(rate), 2, len(values), 2))
+    for rows in chunks(len(rate), CACHE_ELEMENTS // len(flat)):
+        inner = second[rows].reshape(-1, second.shape[2]) @ flat.T
+        outer = inner.reshape(len(inner) // 2, -1, first.shape[2]) @ first[rows].mT
+        sums[rows] = np.einsum("bsptf,bt->bspf", outer.reshape(len(outer), 2, len(values), -1, 2), rate[rows])
+    return sums

@@ -15,7 +15,7 @@ from blicket.inference.arrays import Array
 
 @dataclass(frozen=True)
 class Form:
-    """A form with two uncertain parameters."""
+    """P(activation | n, m, θ1, θ2), with the properties that the integrator can exploit."""
 
     log_odds: Callable[[Any, Any, Any, Any], Any]  # of activating, from n, m and the two parameters
     rule: Callable[[Array, Array], Array] | None = None  # an index into RULES, from the two parameters
@@ -25,17 +25,18 @@ class Form:
 
 
 def _logistic(n: Any, m: Any, gain: Any, bias: Any) -> Any:
-    """Equation 1 of Lucas et al. (2014)."""
+    """P(activation) = 1 / (1 + exp(-gain (n - bias))): Equation 1 of Lucas et al. (2014)."""
     return gain * (n - bias)
 
 
 def _noisy_or(n: Any, m: Any, strength: Any, background: Any) -> Any:
+    """P(failure) = (1 - background) (1 - strength)^n. The factor n > 0 avoids 0 · log(0) at strength 1."""
     log_failure = np.log1p(-background) + n * np.log1p(-strength * (n > 0))
     return np.log(-np.expm1(log_failure)) - log_failure
 
 
 def _threshold(n: Any, m: Any, noise: Any, needed: Any) -> Any:
-    """`needed` is the least n that activates, or 0 for all of the blickets."""
+    """P(activation) is 1 - noise if n ≥ needed, and otherwise noise. `needed` = 0 stands for all m."""
     holds = ((needed > 0) & (n >= needed)) | ((needed == 0) & (n == m) & (n > 0))
     return (2 * holds - 1) * (np.log1p(-noise) - np.log(noise))
 

@@ -1,191 +1,159 @@
-"""What the samplers share: evidence and priors as plain arrays, and hypotheses held many at a time."""
+"""What the samplers work on, as named tuples of plain arrays that Numba can compile against.
 
-from collections.abc import Mapping, Sequence
+A *hypothesis* is a label for each object and a *position* for each of the form's two parameters: its log under a
+gamma prior, its logit under a Beta prior, and the index of its atom under a choice. A *run* is one set of
+objects, with all the events that they took part in.
+"""
+
 from functools import lru_cache
-from importlib import import_module
-from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
-from blicket.errors import BlicketError, require
-from blicket.inference import forms
-from blicket.inference.arrays import Array, logit, safe_log, sigmoid
+from blicket.errors import BlicketError
+from blicket.inference.arrays import MIN_LOG, Array, logit, safe_log, sigmoid
+from blicket.inference.forms import LOGISTIC, NOISY_OR, THRESHOLD, Form
+from blicket.inference.integrand import connected_components
 from blicket.inference.priors import Prior, Priors
 
-FORMS = (forms.LOGISTIC, forms.NOISY_OR, forms.THRESHOLD)
-GAMMA, BETA, CHOICE = range(3)
-_SMALL = 6  # objects whose every assignment a chain can afford to visit
+FORMS = (LOGISTIC, NOISY_OR, THRESHOLD)
+PRIOR_STREAM, WALK_STREAM, CHAIN_STREAM = range(3)  # keep the uses of one seed independent
+MAX_COLLAPSED = 6  # objects whose every assignment a chain can afford to visit
+_MAX_LOGIT = 36  # the probability of anything higher rounds to 1
 
 
-def compiled() -> ModuleType:
-    """The inner loops, which are compiled on first use and then kept on disk."""
-    require("numba", "samplers")
-    return import_module("blicket.inference.moves")
+class FactorGraph(NamedTuple):
+    """Evidence as a bipartite graph of objects and events. Events with the same objects are merged."""
 
-
-class Graph(NamedTuple):
-    """Evidence about any number of objects. Events with the same objects are merged."""
-
-    weights: Array  # (events, 2): how often the machine stayed off, and went
-    events: Array  # object i is in events[starts[i] : starts[i + 1]]
+    weights: Array  # (events, 2): the weighted counts of failures and of activations
+    events: Array  # adjacency in compressed sparse rows: object i is in events[starts[i] : starts[i + 1]]
     starts: Array
-    event_runs: Array  # which count of blickets is the form's m; 0 throughout if it has none
+    event_runs: Array  # the run whose total is the form's m; 0 throughout if the form ignores m
     object_runs: Array
     told: Array  # each object's known label, or -1
     free: Array  # the objects with no known label
-    widest: int
-    blickets: float  # sorted in view
-    non_blickets: float
-
-    @staticmethod
-    def of(
-        outcomes: Mapping[tuple[int, tuple[int, ...]], Sequence[float]],
-        runs: Sequence[int],
-        told: Sequence[int],
-        blickets: float,
-        non_blickets: float,
-    ) -> "Graph":
-        """From the two weights of each (run, objects on the machine), and each object's run and label."""
-        links: list[list[int]] = [[] for _ in runs]
-        for event, (_, objects) in enumerate(outcomes):
-            for item in objects:
-                links[item].append(event)
-        return Graph(
-            np.array(list(outcomes.values()), float).reshape(-1, 2),
-            np.array([event for own in links for event in own], np.uint32),
-            np.cumsum([0, *map(len, links)]).astype(np.uint32),
-            np.array([run for run, _ in outcomes], np.uint32),
-            np.array(runs, np.uint32),
-            np.array(told, np.int8),
-            np.flatnonzero(np.array(told) < 0),
-            max((len(objects) for _, objects in outcomes), default=0),
-            float(blickets),
-            float(non_blickets),
-        )
+    widest: int  # the most objects in an event
+    sorted_counts: tuple[float, float]  # the blickets and non-blickets that were sorted in view
 
 
-class Target(NamedTuple):
-    """A form with its tempered priors. The likelihood is raised to `power`."""
+class Density(NamedTuple):
+    """The tempered posterior that a sampler targets, under one prior."""
 
-    form: int  # in FORMS
+    graph: FactorGraph
+    form: int  # an index into FORMS
     uses_total: bool
-    power: float
-    families: Array
-    natural: Array  # (2, …): as in Prior
+    exponent: float  # of the likelihood; the priors below are already tempered
+    kinds: Array  # (2,): 0 for a gamma prior, 1 for a Beta, 2 for a choice
+    natural: Array  # (2, …): as in Prior, padded with zeros
     atoms: Array
-    sizes: Array  # how many atoms each has
-    moving: Array  # the parameters that are uncertain
-    widths: Array  # the priors' spreads, on their own scales
-    log_rate: Array  # of one assignment with 0, 1, … blickets
+    atom_counts: Array
+    uncertain: Array  # the parameters that can take more than one value
+    widths: Array  # about the priors' standard deviations of position, which scale the proposals
+    log_rate: Array  # the log prior of one assignment with 0, 1, … blickets
 
     @staticmethod
-    def of(form: forms.Form, prior: Priors, power: float, graph: Graph) -> "Target":
-        pair = prior.tempered(power)
+    def of(graph: FactorGraph, form: Form, prior: Priors, exponent: float) -> "Density":
+        pair = prior.tempered(exponent)
         natural, atoms = np.zeros((2, 2, max(p.natural.shape[1] for p in pair)))
         for axis, p in enumerate(pair):
             natural[axis, : p.natural.shape[1]], atoms[axis, : len(p.atoms)] = p.natural[0], p.atoms
-        return Target(
-            FORMS.index(form),
-            form.uses_total,
-            float(power),
-            np.array([("gamma", "beta", "choice").index(p.family) for p in pair]),
-            natural,
-            atoms,
-            np.array([len(p.atoms) for p in pair]),
-            np.flatnonzero([len(p.atoms) != 1 for p in pair]),
-            np.array([1.0 if p.atoms else p.sharpness[0] ** -0.5 for p in pair]),
-            power * prior.log_assignment(len(graph.told), graph.blickets, graph.non_blickets)[0],
+        return Density(
+            graph=graph,
+            form=FORMS.index(form),
+            uses_total=form.uses_total,
+            exponent=float(exponent),
+            kinds=np.array([("gamma", "beta", "choice").index(p.kind) for p in pair]),
+            natural=natural,
+            atoms=atoms,
+            atom_counts=np.array([len(p.atoms) for p in pair]),
+            uncertain=np.flatnonzero([len(p.atoms) != 1 for p in pair]),
+            widths=np.array([1.0 if p.atoms else p.curvature[0] ** -0.5 for p in pair]),
+            log_rate=exponent * prior.log_assignment(len(graph.told), *graph.sorted_counts)[0],
         )
 
 
-class Scratch(NamedTuple):
-    """Room for what follows from the one hypothesis being moved."""
+class State(NamedTuple):
+    """The hypothesis that a kernel is updating, and what follows from it, kept up to date in place."""
 
+    labels: Array
+    positions: Array
+    values: Array  # (2,): the parameters at those positions
+    log_priors: Array  # (2,): their log prior densities
     counts: Array  # blickets on the machine in each event
     totals: Array  # blickets in each run, and last in all
-    table: Array  # (held or on trial, runs, n, outcome): log chances
-    values: Array
-    log_priors: Array
+    log_outcomes: Array  # (current or proposed, runs, blickets on, outcome)
 
     @staticmethod
-    def of(graph: Graph) -> "Scratch":
+    def empty(graph: FactorGraph) -> "State":
         runs = 1 + int(max(graph.event_runs.max(initial=0), graph.object_runs.max(initial=0)))
+        labels, (positions, values, log_priors) = np.zeros(len(graph.told), np.int8), np.zeros((3, 2))
         counts, totals = np.zeros(len(graph.weights), np.uint32), np.zeros(runs + 1, np.uint32)
-        return Scratch(counts, totals, np.zeros((2, runs, graph.widest + 1, 2)), np.zeros(2), np.zeros(2))
+        log_outcomes = np.zeros((2, runs, graph.widest + 1, 2))
+        return State(labels, positions, values, log_priors, counts, totals, log_outcomes)
 
 
-class Groups(NamedTuple):
-    """Small sets of objects whose labels bear on no other set's events, and room to sum over them."""
+class Collapsible(NamedTuple):
+    """The connected components of free objects that are small enough to sum out, and room to do so."""
 
-    members: Array  # (groups, most)
+    members: Array  # (components, MAX_COLLAPSED), padded
     sizes: Array
-    slope: float  # about what one more blicket adds to the log prior
-    order: Array  # the bit that each step of a Gray code flips
-    masses: Array
-    saved: Array
+    masses: Array  # room for a weight for each assignment of one component
+    saved_labels: Array  # room to undo a rejected proposal
 
     @staticmethod
-    def of(graph: Graph, target: Target) -> "Groups":
-        linked: list[tuple[list[int], set[int]]] = []
-        for item in graph.free.tolist():
-            shared = graph.events[graph.starts[item] : graph.starts[item + 1]]
-            ties = {int(graph.object_runs[item])} if target.uses_total else set(shared.tolist())
-            touched = [group for group in linked if group[1] & ties]
-            linked = [group for group in linked if group not in touched]
-            items = [other for group in touched for other in group[0]]
-            linked.append(([*items, item], ties.union(*(group[1] for group in touched))))
-        small = [items for items, _ in linked if len(items) <= _SMALL]
-        return Groups(
-            np.array([items + [0] * (_SMALL - len(items)) for items in small], np.uint32).reshape(-1, _SMALL),
-            np.array([len(items) for items in small], int),
-            (target.log_rate[-1] - target.log_rate[0]) / max(len(graph.told), 1),
-            np.array([(step & -step).bit_length() - 1 for step in range(1, 2**_SMALL + 1)]),
-            np.zeros(2**_SMALL),
-            np.zeros(len(graph.told), np.int8),
-        )
+    def of(density: Density) -> "Collapsible":
+        graph = density.graph
+        events = np.split(graph.events, graph.starts[1:-1])
+        factors = graph.object_runs[:, None] if density.uses_total else events
+        components = connected_components({item: set(factors[item].tolist()) for item in graph.free})
+        small = [items for items in components if len(items) <= MAX_COLLAPSED]
+        members = np.zeros((len(small), MAX_COLLAPSED), np.uint32)
+        for row, items in zip(members, small, strict=True):
+            row[: len(items)] = items
+        sizes = np.array([len(items) for items in small], int)
+        return Collapsible(members, sizes, np.zeros(2**MAX_COLLAPSED), np.zeros_like(graph.told))
 
 
 class Hypotheses(NamedTuple):
     """One hypothesis a row."""
 
     labels: Array  # (rows, objects): 1 for a blicket
-    positions: Array  # (rows, 2): the form's parameters on their priors' own scales; for a choice, its index
+    positions: Array  # (rows, 2)
 
     @staticmethod
-    def drawn(form: forms.Form, prior: Priors, power: float, rows: int, seed: int) -> "Hypotheses":
-        """Draws from the tempered prior, about no objects yet. They move smoothly with the prior."""
-        _check(form, prior)
-        columns = [
-            _quantiles(p.family, tuple(p.natural[0]), rows, seed, axis)
-            for axis, p in enumerate(prior.tempered(power))
-        ]
+    def from_prior(form: Form, prior: Priors, exponent: float, rows: int, seed: int) -> "Hypotheses":
+        """Draws from the tempered prior, about no objects yet.
+
+        They are made by inverse transform sampling, so for one seed they move smoothly with the prior.
+        """
+        _check_can_sample(form, prior)
+        pair = enumerate(prior.tempered(exponent))
+        columns = [_draw_positions(p.kind, tuple(p.natural[0]), rows, seed, axis) for axis, p in pair]
         return Hypotheses(np.zeros((rows, 0), np.int8), np.stack(columns, 1))
 
-    def extended(self, graph: Graph, prior: Priors, power: float, rng: np.random.Generator) -> "Hypotheses":
-        """A copy with the told labels, in which each new object is guessed from the other objects' labels."""
-        known = self.labels.shape[1]
+    def extend(self, density: Density, prior: Priors, rng: np.random.Generator) -> "Hypotheses":
+        """A copy with the told labels, in which each new object's label is drawn from the Pólya urn."""
+        graph, exponent, known = density.graph, density.exponent, self.labels.shape[1]
         labels = np.empty((len(self.labels), len(graph.told)), np.int8)
         labels[:, :known] = self.labels
         labels[:, graph.told >= 0] = graph.told[graph.told >= 0]
         for item in graph.free[graph.free >= known]:
-            log_rate = prior.log_assignment(item + 1, graph.blickets, graph.non_blickets)[0]
-            chances = sigmoid(power * np.diff(log_rate))
+            chances = sigmoid(exponent * np.diff(prior.log_assignment(item + 1, *graph.sorted_counts)[0]))
             labels[:, item] = rng.random(len(labels)) < chances[labels[:, :item].sum(1)]
         return Hypotheses(labels, self.positions.copy())
 
     def values(self, prior: Priors) -> tuple[Array, Array]:
-        """The form's two parameters on their natural scales."""
+        """The form's two parameters at these positions: (rows,) each."""
         return _values(prior.first, self.positions[:, 0]), _values(prior.second, self.positions[:, 1])
 
 
 def _values(prior: Prior, positions: Array) -> Array:
-    if prior.family == "choice":
+    if prior.kind == "choice":
         return np.array(prior.atoms, float)[positions.astype(int)]
-    return np.exp(positions) if prior.family == "gamma" else sigmoid(positions)
+    return np.exp(positions) if prior.kind == "gamma" else sigmoid(positions)
 
 
-def _check(form: forms.Form, prior: Priors) -> None:
+def _check_can_sample(form: Form, prior: Priors) -> None:
     if form not in FORMS:
         raise BlicketError("a form of your own cannot be compiled for sampling. Use the exact model.")
     first, second = (_values(p, np.zeros(1)) for p in (prior.first, prior.second))
@@ -198,13 +166,13 @@ def _check(form: forms.Form, prior: Priors) -> None:
 
 
 @lru_cache(maxsize=64)
-def _quantiles(family: str, natural: tuple[float, ...], rows: int, seed: int, axis: int) -> Array:
+def _draw_positions(kind: str, natural: tuple[float, ...], rows: int, seed: int, axis: int) -> Array:
     from scipy.special import betaincinv, gammaincinv
 
-    shares = np.random.default_rng([seed, 0, axis]).random(rows)
-    if family == "choice":
+    uniforms = np.random.default_rng([seed, PRIOR_STREAM, axis]).random(rows)
+    if kind == "choice":
         bounds = np.exp(np.array(natural) - max(natural)).cumsum()
-        return np.searchsorted(bounds, shares * bounds[-1], "right").astype(float)
-    if family == "gamma":
-        return np.maximum(safe_log(gammaincinv(natural[0], shares) / natural[1]), -700)
-    return logit(betaincinv(*natural, shares)).clip(-700, 36)
+        return np.searchsorted(bounds, uniforms * bounds[-1], "right").astype(float)
+    if kind == "gamma":
+        return np.maximum(safe_log(gammaincinv(natural[0], uniforms) / natural[1]), MIN_LOG)
+    return logit(betaincinv(*natural, uniforms)).clip(MIN_LOG, _MAX_LOGIT)

@@ -1,4 +1,8 @@
-"""Batches of priors over a form's parameters and over the rate of blickets."""
+"""Batches of priors over a form's parameters and over the rate of blickets.
+
+A parameter's *unconstrained scale* u is its log under a gamma prior, and its logit under a Beta prior. On that
+scale both are exponential families: log p(u) = natural · statistics(u) - log normaliser.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,18 +13,22 @@ import numpy as np
 from blicket.errors import BlicketError
 from blicket.inference.arrays import Array, log_sum_exp, safe_log
 
+_MIN_SHAPE, _MAX_SHAPE = 1e-8, 1e8  # outside these, a log density loses too many digits in double precision
+_MAX_MODE = 20  # on the unconstrained scale, for the same reason
+_GRADIENT_STEP = 3e-4  # relative; a finite-difference step changes no parameter by more
+
 _log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """Priors of one exponential family, a row of `natural` parameters each.
+    """Priors of one exponential family, with `natural` parameters (batch, 2 or atoms).
 
-    A gamma has (shape, rate) and lives on the log scale, a Beta has (a, b) and lives on the logit
-    scale, and a choice has the log probabilities of its `atoms`.
+    A gamma has (shape, rate), a Beta has (a, b), and a choice, which is a categorical distribution, has the
+    log weights of its `atoms`.
     """
 
-    family: Literal["gamma", "beta", "choice"]
+    kind: Literal["gamma", "beta", "choice"]
     natural: Array
     atoms: tuple[float, ...] = ()
 
@@ -38,89 +46,99 @@ class Prior:
         return Prior("choice", safe_log(weights), atoms)
 
     def __getitem__(self, rows: Array | slice) -> "Prior":
-        return Prior(self.family, self.natural[rows], self.atoms)
+        return Prior(self.kind, self.natural[rows], self.atoms)
 
-    def tempered(self, power: float) -> "Prior":
-        """The density on the natural scale raised to a power, which stays in its family."""
-        shapes = np.array({"gamma": [1, 0], "beta": [1, 1], "choice": [0]}[self.family])
-        return self if power == 1 else replace(self, natural=power * self.natural + (1 - power) * shapes)
+    def tempered(self, exponent: float) -> "Prior":
+        """The density of the parameter itself (not of u) raised to the exponent, which stays in its family."""
+        shapes = np.array({"gamma": [1, 0], "beta": [1, 1], "choice": [0]}[self.kind])
+        return replace(self, natural=exponent * self.natural + (1 - exponent) * shapes)
 
     def log_normaliser(self) -> Array:
-        if self.family == "choice":
+        """The log of the unnormalised density's integral: (batch,)."""
+        if self.kind == "choice":
             return log_sum_exp(self.natural)
         a, b = self.natural.T
-        if self.family == "gamma":
+        if self.kind == "gamma":
             return _log_gamma(a) - a * np.log(b)
         return _log_gamma(a) + _log_gamma(b) - _log_gamma(a + b)
 
     @property
     def extreme(self) -> bool:
         """Whether any row is too narrow, too broad or too far out for double precision."""
-        if self.family == "choice":
+        if self.kind == "choice":
             return False
-        shapes = self.natural[:, : 1 if self.family == "gamma" else 2]
+        shapes = self.natural[:, : 1 if self.kind == "gamma" else 2]
         with np.errstate(all="ignore"):
-            return not (shapes.min() >= 1e-8 and shapes.max() <= 1e8 and abs(self.centre).max() <= 20)
+            furthest = abs(self.mode).max()
+        return not (shapes.min() >= _MIN_SHAPE and shapes.max() <= _MAX_SHAPE and furthest <= _MAX_MODE)
 
     @property
-    def sharpness(self) -> Array:
-        """The curvature of the log density at its mode, on its own scale."""
-        if self.family == "choice":
+    def curvature(self) -> Array:
+        """The curvature of the log density at its mode, on the unconstrained scale."""
+        if self.kind == "choice":
             return np.zeros(len(self.natural))
         a, b = self.natural.T
-        return a if self.family == "gamma" else a * b / (a + b)
+        return a if self.kind == "gamma" else a * b / (a + b)
 
     @property
-    def centre(self) -> Array:
-        """The mode on its own scale."""
+    def mode(self) -> Array:
+        """The mode on the unconstrained scale."""
         return np.log(self.natural[:, 0] / self.natural[:, 1])
 
     @property
     def log_peak(self) -> Array:
-        """The unnormalised log density at the mode, on its own scale."""
-        if self.family == "choice":
+        """The unnormalised log density at the mode: (batch,)."""
+        if self.kind == "choice":
             return self.natural.max(1)
         a, b = self.natural.T
-        if self.family == "gamma":
-            return a * (self.centre - 1)
+        if self.kind == "gamma":
+            return a * (self.mode - 1)
         return -a * np.log1p(b / a) - b * np.log1p(a / b)
 
-    def window(self, slack: float) -> tuple[float, float]:
-        """A range on its own scale with about exp(-slack) of any row's mass outside, by Chernoff's bound."""
-        ratio = slack / self.natural
+    def tail_bounds(self, cutoff: float) -> tuple[float, float]:
+        """A range of u that leaves out about exp(-cutoff) of any row's mass, by Chernoff's bound."""
+        ratio = cutoff / self.natural
         below = ratio + np.sqrt(2 * ratio)
         above = np.log1p(below)
-        low, high = self.centre - below[:, 0], self.centre + above[:, 0]
-        if self.family == "beta":  # the logit of a Beta is a difference of log gammas
+        low, high = self.mode - below[:, 0], self.mode + above[:, 0]
+        if self.kind == "beta":  # the logit of a Beta is a difference of log gammas
             low, high = low - above[:, 1], high + below[:, 1]
         return float(low.min()), float(high.max())
 
 
 @dataclass(frozen=True, eq=False)
 class Priors:
-    """A batch of whole priors. `sorted_weight` is how much each object sorted in view counts."""
+    """A batch of priors over the form's two parameters and over assignments. The arrays are (batch,).
+
+    The rate of blickets is Beta(mean · size, (1 - mean) · size). Each object sorted in view counts as
+    `sorted_weight` observations of it, and each blicket multiplies an assignment's weight by exp(`tilt`).
+    """
 
     first: Prior
     second: Prior
     rate_mean: Array
     rate_size: Array
     sorted_weight: Array
+    tilt: Array
 
     def __len__(self) -> int:
         return len(self.rate_mean)
 
     def __getitem__(self, rows: Array | slice) -> "Priors":
-        rate = self.rate_mean[rows], self.rate_size[rows], self.sorted_weight[rows]
+        rate = self.rate_mean[rows], self.rate_size[rows], self.sorted_weight[rows], self.tilt[rows]
         return Priors(self.first[rows], self.second[rows], *rate)
 
     def near(self, row: int) -> Array:
-        """Which priors differ from that one by no more than a step of a gradient."""
+        """Which priors differ from that one by no more than a finite-difference step: (batch,)."""
         rate = self.rate_mean, 1 / self.rate_size, self.sorted_weight
         numbers = np.column_stack([self.first.natural, self.second.natural, *rate])
-        return (np.abs(numbers - numbers[row]) <= 3e-4 * np.abs(numbers[row])).all(1)
+        return (np.abs(numbers - numbers[row]) <= _GRADIENT_STEP * np.abs(numbers[row])).all(1)
 
-    def tempered(self, power: float) -> tuple[Prior, Prior]:
-        return self.first.tempered(power), self.second.tempered(power)
+    def tempered(self, exponent: float) -> tuple[Prior, Prior]:
+        """The priors over the form's two parameters, raised to the exponent."""
+        if exponent == 1:
+            return self.first, self.second
+        return self.first.tempered(exponent), self.second.tempered(exponent)
 
     def log_assignment(self, objects: int, blickets: float, non_blickets: float) -> Array:
         """log P(one assignment with 0 … `objects` blickets), the rate integrated out: (batch, objects + 1).
@@ -136,4 +154,4 @@ class Priors:
         logs = np.zeros((len(mean), objects + 1))
         logs[:, 1:] = np.log(yes / total).cumsum(1)
         logs[:, :-1] += np.log(no / total[:, ::-1]).cumsum(1)[:, ::-1]
-        return logs
+        return logs + self.tilt[:, None] * np.arange(objects + 1)

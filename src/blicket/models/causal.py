@@ -2,20 +2,20 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from blicket.errors import BlicketError, at
+from blicket.inference import joint
 from blicket.inference.arrays import Array, distinct_rows
+from blicket.inference.enumeration import subsets
 from blicket.inference.exact import Integrator
 from blicket.inference.forms import Form
-from blicket.inference.joint import Joint, activations, information, joint, patterns
+from blicket.inference.integrand import Integrand, Proposition
 from blicket.inference.priors import Priors
-from blicket.inference.scenes import Row, Scene
-from blicket.inference.surface import Surface
-from blicket.models.evidence import Evidence, mask
+from blicket.inference.surrogate import Surrogate, build_surrogate
+from blicket.models.evidence import Evidence, Request, mask, planner
 from blicket.models.forms import Family
 from blicket.models.learner import INFORMATION, Beliefs, Learner, Query, Search
 from blicket.models.parameters import Parameter, Values, beta_prior, weight
@@ -24,10 +24,13 @@ from blicket.results import Record
 from blicket.study import RULES
 from blicket.study.parts import members, spell
 
+PROBABILITIES = ("judgment", "activates", "rule", "joint", "sets")  # the beliefs that are posterior means
 MAX_JOINT = 20  # objects whose every assignment is held at once
-_MAX_ROWS = 128  # a wider query is quicker from the joint belief than row by row
-_MAX_LISTED = 1024
-_RULE_ROWS = tuple(Row("rule", value=rule) for rule in range(len(RULES)))
+_MAX_PROPOSITIONS = 128  # a wider query is quicker from the joint posterior
+_MAX_LISTED, _MIN_LISTED_MASS = 1024, 1e-12  # keep the tables of assignments and of nodes short
+_RATE_BINS = 100
+_CACHED_PLANS = 64  # a search over `memory` comes back to a few dozen values
+_RULES = tuple(Proposition("rule", value=rule) for rule in range(len(RULES)))
 
 TEMPERATURE = Parameter("temperature", 1, 1, 30, "log", 2, allowed="[1, 1000]")
 
@@ -38,15 +41,8 @@ class Causal(Learner):
 
     family: Family
 
-    kinds: ClassVar[tuple[str, ...]] = (
-        "judgment",
-        "activates",
-        "rule",
-        "evidence",
-        "joint",
-        "sets",
-        *INFORMATION,
-    )
+    kinds: ClassVar[tuple[str, ...]] = (*PROBABILITIES, "evidence", *INFORMATION)
+    extra_tables: ClassVar[tuple[str, ...]] = ("joint", "overhypothesis", "distribution")
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -54,8 +50,10 @@ class Causal(Learner):
         return (*self.family.parameters, *rate, TEMPERATURE, weight("memory"), weight("sorted_weight"))
 
     def priors(self, values: Values) -> tuple[Form, Priors]:
+        """The form and the batch of priors, for values that agree in the `tabulated` parameters."""
         form, first, second = self.family.build(values)
-        return form, Priors(first, second, values["rate_mean"], values["rate_size"], values["sorted_weight"])
+        rate = values["rate_mean"], values["rate_size"], values["sorted_weight"]
+        return form, Priors(first, second, *rate, tilt=np.zeros(len(first.natural)))
 
     def tabulated(self, fixed: Mapping[str, float]) -> tuple[str, ...]:
         """The parameters that the likelihood table depends on."""
@@ -70,187 +68,192 @@ class Causal(Learner):
         return _Beliefs(self, queries)
 
     def describe(self, moment: Query, values: Values, table: str, seed: int) -> list[Record]:
-        if table not in ("joint", "overhypothesis", "distribution"):
+        if table not in self.extra_tables:
             return super().describe(moment, values, table, seed)
         form, prior = self.priors(values)
         integrator = Integrator(form, 1 / values["temperature"][0])
-        evidence = Evidence(moment.seen(), values["memory"][0], self.family.whole)
+        evidence = Evidence(moment.seen(), values["memory"][0], self.family.uses_total)
         if table == "joint":
-            scene, names = _whole_scene(evidence, evidence.run.objects or moment.objects)
-            belief = joint(integrator, scene, prior).belief[:, 0]
-            likeliest = np.argsort(-belief, kind="stable")[:_MAX_LISTED]
-            return [
-                {"blickets": spell(sorted(members(z, names))), "probability": belief[z]} for z in likeliest
-            ]
-        scene = evidence.about(())[0]
-        solution = integrator.solve(scene, prior)
-        spreads = {
-            name: (axis.values, mass)
-            for name, axis, mass in zip(
-                self.family.uncertain, solution.grid, solution.marginals, strict=False
-            )
-        }
-        moments: dict[str, tuple[Any, Any]] = {
-            name: (x @ mass, x**2 @ mass) for name, (x, mass) in spreads.items()
-        }
-        moments["rate"], spreads["rate"] = _rate(scene, prior, solution.totals)
+            names = _all_objects(evidence, evidence.tested or moment.objects)
+            mass = joint.joint_posterior(integrator, evidence.integrand(names), prior).mass[:, 0]
+            likeliest = np.argsort(-mass, kind="stable")[:_MAX_LISTED]
+            return [{"blickets": spell(sorted(members(z, names))), "probability": mass[z]} for z in likeliest]
+        solution = integrator.solve(evidence.integrand(()), prior)
+        axes = zip(self.family.uncertain, solution.grid, solution.marginals, strict=False)
+        marginals = {name: _Marginal(a.values, p, p.dot(a.values), p.dot(a.values**2)) for name, a, p in axes}
+        marginals["rate"] = _rate_marginal(prior, evidence.sorted_counts, solution.totals)
         if table == "overhypothesis":
             return [
-                {"parameter": name, "mean": mean, "sd": max(square - mean**2, 0) ** 0.5}
-                for name, (mean, square) in moments.items()
+                {"parameter": name, "mean": own.mean, "sd": max(own.mean_square - own.mean**2, 0) ** 0.5}
+                for name, own in marginals.items()
             ]
         return [
-            {"parameter": name, "value": x, "probability": p}
-            for name, (nodes, mass) in spreads.items()
-            for x, p in zip(nodes, mass, strict=True)
-            if p > 1e-12
+            {"parameter": name, "value": value, "probability": mass}
+            for name, own in marginals.items()
+            for value, mass in zip(own.values, own.mass, strict=True)
+            if mass > _MIN_LISTED_MASS
         ]
 
 
-def _rate(scene: Scene, prior: Priors, totals: Array) -> tuple[tuple[float, float], tuple[Array, Array]]:
-    """The rate's first two moments and its mass in 100 bins. Given the number of blickets it is a Beta."""
+class _Marginal(NamedTuple):
+    """One parameter's posterior: its mass at some values, and its exact moments."""
+
+    values: Array
+    mass: Array
+    mean: float
+    mean_square: float
+
+
+def _rate_marginal(prior: Priors, sorted_counts: tuple[float, float], totals: Array) -> _Marginal:
+    """The rate's posterior: a mixture of Betas, weighted by the posterior over the number of blickets."""
     from scipy.special import betainc
 
-    mean, size, counts = prior.rate_mean[0], prior.rate_size[0], prior.sorted_weight[0]
+    mean, size, each = prior.rate_mean[0], prior.rate_size[0], prior.sorted_weight[0]
     if size == np.inf:
-        return (mean, mean**2), (np.array([mean]), np.ones(1))
-    a = mean * size + counts * scene.blickets + np.arange(len(totals))
-    b = (1 - mean) * size + counts * scene.non_blickets + np.arange(len(totals))[::-1]
-    edges = np.linspace(0, 1, 101)
+        return _Marginal(np.array([mean]), np.ones(1), mean, mean**2)
+    a = mean * size + each * sorted_counts[0] + np.arange(len(totals))
+    b = (1 - mean) * size + each * sorted_counts[1] + np.arange(len(totals))[::-1]
+    edges = np.linspace(0, 1, _RATE_BINS + 1)
     moments = totals @ (a / (a + b)), totals @ (a * (a + 1) / (a + b) / (a + b + 1))
-    return moments, (edges[1:] - 0.005, np.diff(betainc(a, b, edges[:, None]) @ totals))
+    return _Marginal(edges[1:] - 0.5 / _RATE_BINS, np.diff(betainc(a, b, edges[:, None]) @ totals), *moments)
 
 
-def _whole_scene(evidence: Evidence, objects: Sequence[str]) -> tuple[Scene, tuple[str, ...]]:
-    scene, names = evidence.about([*evidence.run.objects, *objects])
+def _all_objects(evidence: Evidence, objects: Sequence[str]) -> tuple[str, ...]:
+    """The objects of a joint posterior over these and all that were tested, in the order of their bits."""
+    names = evidence.linked([*evidence.tested, *objects])
     if len(names) > MAX_JOINT:
         raise BlicketError(f"this needs a joint belief over {len(names)} objects; the limit is {MAX_JOINT}.")
-    return scene, names
+    return names
 
 
-def subset_masks(objects: Sequence[str], names: Sequence[str]) -> list[int]:
-    """Every subset of the objects, in the order of its own code, as a mask over `names`."""
-    masks = [0]
-    for name in objects:
-        masks += [subset | mask([name], names) for subset in masks]
-    return masks
+def _objects(query: Query, evidence: Evidence) -> tuple[str, ...]:
+    """The objects of the component that answers a query. Information is about all that were tested."""
+    if query.kind in INFORMATION:
+        return _all_objects(evidence, query.objects)
+    return evidence.linked(query.objects)
 
 
-def rows(query: Query, names: Sequence[str]) -> Sequence[Row]:
-    """The probabilities that make up a belief."""
+def _subset_masks(query: Query, names: Sequence[str]) -> Array:
+    """Every subset of a query's objects, in the order of its columns, as a mask over `names`."""
+    return subsets([mask([name], names) for name in query.objects])
+
+
+def _propositions(query: Query, names: Sequence[str]) -> Sequence[Proposition]:
+    """The propositions whose probabilities make up a belief; none for the log evidence."""
     asked = mask(query.objects, names)
     match query.kind:
         case "judgment":
-            return [Row("pattern", asked, asked)]
+            return [Proposition("pattern", asked, asked)]
         case "activates":
-            return [Row("activates", asked)]
+            return [Proposition("activates", asked)]
         case "joint":
-            return [Row("pattern", asked, subset) for subset in subset_masks(query.objects, names)]
+            return [Proposition("pattern", asked, subset) for subset in _subset_masks(query, names).tolist()]
         case "sets":
-            return [Row("activates", subset) for subset in subset_masks(query.objects, names)]
-    return _RULE_ROWS if query.kind == "rule" else ()
+            return [Proposition("activates", subset) for subset in _subset_masks(query, names).tolist()]
+    return _RULES if query.kind == "rule" else ()
 
 
-def _by_set(belief: Joint, sets: Array, kind: str) -> Array:
-    if kind in INFORMATION:
-        return information(belief, sets, kind)
-    return patterns(belief, sets) if kind == "joint" else activations(belief, sets)
+def _integrand(query: Query, evidence: Evidence) -> Integrand:
+    """The integrand that answers a query.
+
+    It has propositions only if the answer comes from the joint posterior: they say what its grid must resolve.
+    Other queries about the same evidence pool their propositions in `_job`.
+    """
+    names = _objects(query, evidence)
+    integrand = evidence.integrand(names)
+    if query.kind not in INFORMATION and (query.width <= _MAX_PROPOSITIONS or len(names) > MAX_JOINT):
+        return integrand
+    widest = Proposition("pattern" if query.kind == "joint" else "activates", mask(query.objects, names))
+    return replace(integrand, propositions=(widest, *_RULES) if query.kind in ("form", "both") else (widest,))
 
 
-class _Plan(NamedTuple):
-    """The distinct scenes behind some queries, and where each query's columns come from."""
+class _DirectJob(NamedTuple):
+    """An integrand whose estimates at `sources` are the beliefs at `columns`."""
 
-    scenes: list[Scene]
-    places: list[str]
-    columns: Array  # which of the result's columns the scenes fill
-    sources: Array  # and from where, among each scene's rows followed by its log evidence
-    tests: list[tuple[Query, Scene, Array, slice]]  # queries that are answered from the joint belief
+    integrand: Integrand
+    place: str
+    sources: list[int]
+    columns: list[int]
+
+
+class _JointJob(NamedTuple):
+    """An integrand whose joint posterior answers some queries, each about every subset of its objects."""
+
+    integrand: Integrand
+    place: str
+    queries: Sequence[tuple[str, Array, slice]]  # the kind, the subsets' masks and the columns of each
+
+    def fill(self, beliefs: Array, integrator: Integrator, prior: Priors) -> None:
+        """Write the answers under one prior into its row of the beliefs."""
+        posterior = joint.joint_posterior(integrator, self.integrand, prior)
+        for kind, sets, columns in self.queries:
+            if kind in INFORMATION:
+                beliefs[columns] = joint.information_gains(posterior, sets, kind)
+            elif kind == "joint":
+                beliefs[columns] = joint.pattern_probabilities(posterior, sets)
+            else:
+                beliefs[columns] = joint.activation_probabilities(posterior, sets)
+
+
+def _job(integrand: Integrand, requests: list[Request]) -> _DirectJob | _JointJob:
+    """The one computation that answers all the requests that share an `_integrand`."""
+    place = requests[0].query.place
+    named = [(query, _objects(query, evidence), columns) for query, evidence, columns in requests]
+    if integrand.propositions:
+        queries = [(query.kind, _subset_masks(query, names), own) for query, names, own in named]
+        return _JointJob(integrand, place, queries)
+    pooled: dict[Proposition, int] = {}
+    sources, columns = [], []
+    for query, names, own in named:
+        indexes = [pooled.setdefault(proposition, len(pooled)) for proposition in _propositions(query, names)]
+        sources += indexes or [-1]  # the log evidence is the last estimate
+        columns += list(range(own.start, own.stop))
+    return _DirectJob(replace(integrand, propositions=tuple(pooled)), place, sources, columns)
 
 
 class _Beliefs:
-    def __init__(self, learner: Causal, queries: Sequence[Query]) -> None:
-        self.learner, self.queries = learner, queries
-        self.width = sum(query.width for query in queries)
-        self.needs_rule = any(query.kind in ("rule", "form", "both") for query in queries)
-        self.plan = lru_cache(maxsize=64)(self._plan)
-        self.surfaces: dict[tuple[float, ...], Surface] = {}
-        self.plan(1.0)  # refuses at once what is too large
+    """The beliefs of `Causal`. Rows of a batch that share a likelihood table are integrated together."""
 
-    def _plan(self, memory: float) -> _Plan:
-        wanted: dict[Scene, dict[Row, int]] = {}
-        places: dict[Scene, str] = {}
-        picks: list[tuple[int, Scene, int]] = []
-        tests, start, moment = [], 0, None
-        for query in self.queries:
-            with at(query.place):
-                if moment != (moment := (id(query.episode), query.phase, query.step)):
-                    evidence = Evidence(query.seen(), memory, self.learner.family.whole)
-                if query.kind in INFORMATION:
-                    scene, names = _whole_scene(evidence, query.objects)
-                else:
-                    scene, names = evidence.about(query.objects)
-                if query.kind in INFORMATION or (query.width > _MAX_ROWS and len(names) <= MAX_JOINT):
-                    asked = (
-                        Row("pattern" if query.kind == "joint" else "activates", mask(query.objects, names)),
-                        *_RULE_ROWS * (query.kind in ("form", "both")),
-                    )
-                    sets = np.array(subset_masks(query.objects, names))
-                    tests.append((query, replace(scene, rows=asked), sets, slice(start, start + query.width)))
-                else:
-                    known = wanted.setdefault(scene, {})
-                    places.setdefault(scene, query.place)
-                    lines = [known.setdefault(row, len(known)) for row in rows(query, names)] or [-1]
-                    picks += [(start + offset, scene, line) for offset, line in enumerate(lines)]
-            start += query.width
-        offsets = dict(
-            zip(wanted, np.cumsum([0, *(len(known) + 1 for known in wanted.values())]), strict=False)
-        )
-        return _Plan(
-            [replace(scene, rows=tuple(known)) for scene, known in wanted.items()],
-            list(places.values()),
-            np.array([column for column, _, _ in picks], int),
-            np.array([offsets[scene] + line % (len(wanted[scene]) + 1) for _, scene, line in picks], int),
-            tests,
-        )
+    def __init__(self, learner: Causal, queries: Sequence[Query]) -> None:
+        self.learner, self.width = learner, sum(query.width for query in queries)
+        self.needs_rule = any(query.kind in ("rule", "form", "both") for query in queries)
+        self.plan = planner(queries, learner.family.uses_total, _integrand, _job, _CACHED_PLANS)
+        self.surrogates: dict[tuple[float, ...], Surrogate | None] = {}
 
     def __call__(self, values: Values, search: Search | None) -> Array:
-        names = self.learner.tabulated({name: column.max() for name, column in values.items()})
-        keys = np.stack([values[name] for name in names], 1)
-        firsts, which = distinct_rows(keys)
-        beliefs = np.empty((len(keys), self.width))
+        tabulated = self.learner.tabulated({name: column.max() for name, column in values.items()})
+        if search and search.free.isdisjoint(values.keys() - set(tabulated)):
+            search = None  # a surrogate pays only if the prior varies
+        settings = np.stack([values[name] for name in tabulated], 1)
+        firsts, which = distinct_rows(settings)
+        beliefs = np.empty((len(settings), self.width))
         for group, first in enumerate(firsts):
-            chosen = which == group if len(firsts) > 1 else slice(None)
-            part = {name: column[chosen] for name, column in values.items()}
-            prior_moves = search and any(name in search.free for name in values.keys() - set(names))
-            beliefs[chosen] = self._one_table(
-                part, (search.refinement, *keys[first]) if search and prior_moves else None
-            )
+            rows = which == group if len(firsts) > 1 else slice(None)
+            part = {name: column[rows] for name, column in values.items()}
+            beliefs[rows] = self._for_one_table(part, settings[first], search)
         return beliefs
 
-    def _one_table(self, values: Values, surface: tuple[float, ...] | None) -> Array:
+    def _for_one_table(self, values: Values, setting: Array, search: Search | None) -> Array:
+        """The beliefs for a batch in which the tabulated parameters have one `setting`."""
         form, priors = self.learner.priors(values)
         if self.needs_rule and form.rule is None:
             raise BlicketError("a form of your own has no rules to ask about. Ask about activation instead.")
-        plan, integrator = self.plan(values["memory"][0]), Integrator(form, 1 / values["temperature"][0])
-        found = []
-        if surface and plan.scenes:
-            if surface not in self.surfaces:
-                self.surfaces[surface] = Surface(integrator, plan.scenes, priors, int(surface[0]))
-            found = self.surfaces[surface](priors)
-        for scene, place in track(
-            list(zip(plan.scenes, plan.places, strict=True))[len(found) :], "Predicting"
-        ):
-            with at(place):
-                found.append(integrator(scene, priors))
+        jobs, integrator = self.plan(values["memory"][0]), Integrator(form, 1 / values["temperature"][0])
         beliefs = np.empty((len(priors), self.width))
-        if found:
-            columns = [part for chances, log_evidence in found for part in (chances, log_evidence[:, None])]
-            beliefs[:, plan.columns] = np.hstack(columns)[:, plan.sources]
-        for row in range(len(priors) if plan.tests else 0):
-            believe = lru_cache(maxsize=256)(
-                lambda scene, row=row: joint(integrator, scene, priors[row : row + 1])
-            )
-            for query, scene, sets, span in track(plan.tests, "Valuing tests"):
-                with at(query.place):
-                    beliefs[row, span] = _by_set(believe(scene), sets, query.kind)
+        direct = [job for job in jobs if isinstance(job, _DirectJob)]
+        if search and direct:
+            if (key := (search.refinement, *setting)) not in self.surrogates:
+                integrands = [job.integrand for job in direct]
+                self.surrogates[key] = build_surrogate(integrator, integrands, priors, search.refinement)
+            if surrogate := self.surrogates[key]:
+                for own, estimates in zip(direct, surrogate(priors), strict=True):
+                    beliefs[:, own.columns] = estimates[:, own.sources]
+                jobs = [job for job in jobs if isinstance(job, _JointJob)]
+        for job in track(jobs, "Predicting"):
+            with at(job.place):
+                if isinstance(job, _DirectJob):
+                    beliefs[:, job.columns] = integrator(job.integrand, priors)[:, job.sources]
+                else:
+                    for row in range(len(priors)):
+                        job.fill(beliefs[row], integrator, priors[row : row + 1])
         return beliefs

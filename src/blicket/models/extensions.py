@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
 from blicket.inference.arrays import Array, logit, safe_log, sigmoid
 from blicket.inference.forms import Form
 from blicket.inference.priors import Priors
-from blicket.models.causal import Causal
+from blicket.models.causal import PROBABILITIES, Causal
 from blicket.models.evidence import runs
-from blicket.models.learner import Beliefs, Learner, Query, Search
+from blicket.models.learner import Beliefs, Query, Search
 from blicket.models.parameters import Parameter, Values, probability
 from blicket.results import Record
 from blicket.study import Condition, Phase
@@ -29,6 +28,7 @@ class Interference(Causal):
 
 
 def _interfered(query: Query) -> Query:
+    """The same query, about an episode without the sorted objects that have been forgotten by then."""
     seen = query.seen()
     present = replace(query.episode, phases=seen).run(len(seen) - 1)[0]
     gone = [i for i, phase in enumerate(seen) if phase.events and (i < present or phase.repeat > 1)]
@@ -39,21 +39,6 @@ def _interfered(query: Query) -> Query:
     return Query(replace(query.episode, phases=phases), len(phases) - 1, query.kind, query.objects)
 
 
-@dataclass(frozen=True, eq=False)
-class _Tilted(Priors):
-    """Priors under which each blicket multiplies an assignment's probability by exp(tilt)."""
-
-    tilt: Array
-
-    def __getitem__(self, rows: Array | slice) -> "_Tilted":
-        return _Tilted(**vars(super().__getitem__(rows)), tilt=self.tilt[rows])
-
-    def log_assignment(self, objects: int, blickets: float, non_blickets: float) -> Array:
-        return super().log_assignment(objects, blickets, non_blickets) + np.outer(
-            self.tilt, np.arange(objects + 1)
-        )
-
-
 @dataclass(frozen=True)
 class Selective(Causal):
     """Suspects that the demonstrator picked which objects to test.
@@ -62,7 +47,8 @@ class Selective(Causal):
     ones. Below zero, this is a preference for explaining the events with few causes.
     """
 
-    kinds: ClassVar[tuple[str, ...]] = ("judgment",)
+    kinds = ("judgment",)
+    extra_tables = ()
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -70,7 +56,7 @@ class Selective(Causal):
 
     def priors(self, values: Values) -> tuple[Form, Priors]:
         form, priors = super().priors(values)
-        return form, _Tilted(**vars(priors), tilt=values["selection"])
+        return form, replace(priors, tilt=values["selection"])
 
     def prepare(self, queries: Sequence[Query], seed: int) -> Beliefs:
         tilted = super().prepare(queries, seed)
@@ -84,54 +70,38 @@ class Selective(Causal):
 
         return beliefs
 
-    def describe(self, moment: Query, values: Values, table: str, seed: int) -> list[Record]:
-        return Learner.describe(self, moment, values, table, seed)
-
 
 @dataclass(frozen=True)
 class Transfer(Causal):
     """Doubts that what earlier objects taught holds for the present ones.
 
     It does with the prior probability `transfer`, or `far_transfer` where the `context` has changed.
-    Otherwise the present objects have a machine and a rate of their own.
+    Otherwise the present objects have a machine and a rate of their own. Beliefs are the Bayesian model average
+    of the two, whose Bayes factor is p(all the evidence) / (p(earlier evidence) p(present evidence)).
     """
 
-    kinds: ClassVar[tuple[str, ...]] = ("judgment", "activates", "rule", "joint", "sets")
+    kinds = PROBABILITIES
+    extra_tables = ()
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         # Evidence, which weighs the two possibilities, is a probability only at temperature 1.
-        cold = [
+        untempered = [
             replace(p, low=1, high=1, allowed="[1, 1]") if p.name == "temperature" else p
             for p in super().parameters
         ]
-        return (*cold, probability("transfer", 0.9, centre=0.8, free=True), probability("far_transfer", 0.5))
+        near = probability("transfer", 0.9, centre=0.8, free=True)
+        return (*untempered, near, probability("far_transfer", 0.5))
 
     def prepare(self, queries: Sequence[Query], seed: int) -> Beliefs:
-        linked, apart, evidence, far = [], [], [], []
+        apart, marginals, far = [], [], []
         for query in queries:
-            seen = query.seen()
-            whole = Condition(query.episode.name, seen)
-            first = whole.run(len(seen) - 1)[0]
-            sorted_only = Phase(
-                "",
-                blickets=sum(p.blickets for p in seen[:first]),
-                non_blickets=sum(p.non_blickets for p in seen[:first]),
-            )
-            later = replace(whole, phases=(sorted_only, *seen[first:]))
-            earlier = replace(whole, phases=(*seen[:first], replace(sorted_only, blickets=0, non_blickets=0)))
-            last = [
-                Query(episode, len(episode.phases) - 1, "evidence") for episode in (whole, later, earlier)
-            ]
-            linked.append(query)
-            apart.append(last[1]._replace(kind=query.kind, objects=query.objects))
-            evidence += last
-            taught = [phase.context for phase in seen[:first] if phase.events]
-            far.append(bool(taught) and taught[-1] != seen[first].context)
-        inner, widths = (
-            super().prepare([*linked, *apart, *evidence], seed),
-            [query.width for query in queries],
-        )
+            whole, present, earlier, context_changed = _split_episode(query)
+            apart.append(Query(present, len(present.phases) - 1, query.kind, query.objects))
+            marginals += [Query(own, len(own.phases) - 1, "evidence") for own in (whole, present, earlier)]
+            far.append(context_changed)
+        inner = super().prepare([*queries, *apart, *marginals], seed)
+        widths = [query.width for query in queries]
 
         def beliefs(values: Values, search: Search | None) -> Array:
             same, fresh, logs = np.split(inner(values, search), [sum(widths), 2 * sum(widths)], axis=1)
@@ -141,5 +111,18 @@ class Transfer(Causal):
 
         return beliefs
 
-    def describe(self, moment: Query, values: Values, table: str, seed: int) -> list[Record]:
-        return Learner.describe(self, moment, values, table, seed)
+
+def _split_episode(query: Query) -> tuple[Condition, Condition, Condition, bool]:
+    """All that was seen, its parts about the present and the earlier objects, and whether their contexts differ.
+
+    Objects that were sorted in view inform both parts.
+    """
+    seen = query.seen()
+    whole = Condition(query.episode.name, seen)
+    first = whole.run(len(seen) - 1)[0]
+    before, since = seen[:first], seen[first:]
+    blickets, non_blickets = sum(p.blickets for p in before), sum(p.non_blickets for p in before)
+    present = replace(whole, phases=(Phase("", blickets=blickets, non_blickets=non_blickets), *since))
+    contexts = [phase.context for phase in before if phase.events]
+    changed = bool(contexts) and contexts[-1] != since[0].context
+    return whole, present, replace(whole, phases=(*before, Phase(""))), changed

@@ -26,14 +26,16 @@ class Family:
     parameters: tuple[Parameter, ...]
     build: Callable[[Values], tuple[forms.Form, Prior, Prior]]
     tabulated: Callable[[Setting], tuple[str, ...]]
-    whole: bool = False  # whether the form counts all of a phase's blickets
+    uses_total: bool = False  # whether the form counts all of a phase's blickets
 
 
-def certain(values: Array) -> Prior:
+def point_mass(values: Array) -> Prior:
+    """A prior that is certain of one value, which must be the same throughout the batch."""
     return Prior.choice((float(values[0]),), np.ones((len(values), 1)))
 
 
 def gamma(name: str, values: Values) -> Prior:
+    """A gamma prior, from the parameters for its mean and variance."""
     return Prior.gamma(values[f"{name}_mean"], values[f"{name}_var"])
 
 
@@ -41,7 +43,7 @@ def beta(name: str, values: Values) -> Prior:
     """A Beta prior, which an infinite size fixes at its mean."""
     mean, size = values[f"{name}_mean"], values[f"{name}_size"]
     if size[0] == np.inf:
-        return certain(mean)
+        return point_mass(mean)
     if not ((mean > 0) & (mean < 1)).all():
         raise BlicketError(
             f"{name}_mean cannot be 0 or 1 while it is uncertain. To fix it, set {name} itself."
@@ -49,19 +51,11 @@ def beta(name: str, values: Values) -> Prior:
     return Prior.beta(mean, size)
 
 
-def pinned(names: tuple[str, ...], fixed: Setting) -> tuple[str, ...]:
+def point_mass_parameters(names: tuple[str, ...], fixed: Setting) -> tuple[str, ...]:
     """The parameters of those Beta priors that an infinite size has made certain."""
     return tuple(
         f"{n}_{part}" for n in names if fixed.get(f"{n}_size") == np.inf for part in ("mean", "size")
     )
-
-
-def _logistic(values: Values) -> tuple[forms.Form, Prior, Prior]:
-    return forms.LOGISTIC, gamma("gain", values), gamma("bias", values)
-
-
-def _noisy_or(values: Values) -> tuple[forms.Form, Prior, Prior]:
-    return forms.NOISY_OR, beta("strength", values), beta("background", values)
 
 
 def _threshold(values: Values) -> tuple[forms.Form, Prior, Prior]:
@@ -70,7 +64,7 @@ def _threshold(values: Values) -> tuple[forms.Form, Prior, Prior]:
         raise BlicketError(f"{', '.join(_RULE_WEIGHTS)} are all zero. Give one of them some weight.")
     if (needed := float(values["at_least"][0])) % 1:
         raise BlicketError(f"at_least cannot be {needed:g}. Give a whole number.")
-    return forms.THRESHOLD, certain(values["noise"]), Prior.choice((1, needed, 0), weights)
+    return forms.THRESHOLD, point_mass(values["noise"]), Prior.choice((1, needed, 0), weights)
 
 
 _RULE_WEIGHTS = ("weight_one", "weight_at_least", "weight_all")
@@ -79,14 +73,14 @@ LOGISTIC = Family(
     ("gain", "bias"),
     # A fit looks for a mean bias of up to 5, as Appendix A did.
     (*gamma_prior("gain", 1.2, 1.3, centre=2), *gamma_prior("bias", 1.2, 1.9, centre=1, high=5)),
-    _logistic,
+    lambda values: (forms.LOGISTIC, gamma("gain", values), gamma("bias", values)),
     lambda fixed: (),
 )
 NOISY_OR = Family(
     ("strength", "background"),
     (*beta_prior("strength", 0.5, 2), *beta_prior("background", 0.1, 10)),
-    _noisy_or,
-    lambda fixed: pinned(("strength", "background"), fixed),
+    lambda values: (forms.NOISY_OR, beta("strength", values), beta("background", values)),
+    lambda fixed: point_mass_parameters(("strength", "background"), fixed),
 )
 THRESHOLD = Family(
     ("noise", "needed"),
@@ -100,5 +94,5 @@ THRESHOLD = Family(
     ),
     _threshold,
     lambda fixed: ("noise", "at_least"),
-    whole=True,
+    uses_total=True,
 )

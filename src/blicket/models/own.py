@@ -43,13 +43,13 @@ def own_form(activation: Callable[..., Any], **priors: float | tuple[str, float,
 
     def build(values: Values) -> tuple[Form, Prior, Prior]:
         axes = [getattr(forms, prior[0])(name, values) for name, prior in uncertain.items()]
-        first, second = axes + [forms.certain(values["temperature"])] * (2 - len(axes))
+        first, second = axes + [forms.point_mass(values["temperature"])] * (2 - len(axes))
         return Form(partial(log_odds, {n: values[n][0] for n in constants}), uses_total=True), first, second
 
     def tabulated(fixed: forms.Setting) -> tuple[str, ...]:
-        return (*constants, *forms.pinned(tuple(uncertain), fixed))
+        return (*constants, *forms.point_mass_parameters(tuple(uncertain), fixed))
 
-    family = forms.Family(tuple(uncertain), tuple(parameters), build, tabulated, whole=True)
+    family = forms.Family(tuple(uncertain), tuple(parameters), build, tabulated, uses_total=True)
     return Model.of(getattr(activation, "__name__", "own"), Causal(family))
 
 

@@ -7,22 +7,21 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from blicket.inference.arrays import Array
-from blicket.inference.hypotheses import Hypotheses, Scratch, Target, compiled
+from blicket.inference.hypotheses import WALK_STREAM, Density, FactorGraph, Hypotheses
+from blicket.inference.samplers import random_walk
+from blicket.models.evidence import Evidence, NamedGraph, Request, planner
 from blicket.models.learner import Beliefs, Query, Simulation
 from blicket.models.parameters import Parameter, Values
-from blicket.models.sampled import Sampler, Seen, read, rules, whole_number
+from blicket.models.sampled import Sampler, estimate, rules, whole_number
 from blicket.progress import track
 from blicket.results import Record
-from blicket.study import Condition
 
 _PARTS = 40  # groups of learners, whose spread gives the Monte Carlo error
-_DRAWS = 2**17  # steps whose random numbers are held at once
 
 STEPS = Parameter("steps", 5, 0.2, 100, "log", 5, allowed="[0, 100000]", free=True)
 LEARNERS = Parameter("learners", 2000, 2000, 2000, allowed=f"[{_PARTS}, 1000000]")
@@ -40,9 +39,11 @@ class Population(Sampler):
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
-        return (*self.exact.parameters, STEPS, *[COOLING] * self.annealing, LEARNERS)
+        own = (STEPS, COOLING, LEARNERS) if self.annealing else (STEPS, LEARNERS)
+        return (*self.exact.parameters, *own)
 
-    def power(self, values: Values, events: int) -> float:
+    def exponent(self, values: Values, events: int) -> float:
+        """The inverse temperature after that many events."""
         start = 1 / values["temperature"][0]
         return start + (1 - start) * min(events / values["cooling"][0], 1) if self.annealing else start
 
@@ -53,16 +54,16 @@ class Population(Sampler):
         """`changes`: how often, in the phase so far, a learner ends an event with another opinion."""
         if table != "changes":
             return super().describe(moment, values, table, seed)
-        crowd = _Crowd(self, values, seed)
-        stages = _stages(moment.episode, [moment], values["memory"][0], self.exact.family.whole)
-        last = stages[-1].seen
-        counts = np.zeros((len(crowd.start.labels), 1 + len(last.keys)), int)
-        for stage, before, after in crowd.history(stages):
-            if stage.phase == moment.phase:
+        learners = _Learners(self, values, seed)
+        (stages,) = planner([moment], self.exact.family.uses_total, _episode, _stages)(values["memory"][0])
+        last = stages[-1].named
+        counts = np.zeros((learners.size, 1 + len(last.ids)), int)
+        for stage, before, after in learners.history(stages):
+            if stage.phase == moment.phase and stage.informative:
                 known = before.labels.shape[1]
                 counts[:, :known] += before.labels != after.labels[:, :known]
-                counts[:, -1] += rules(before, *crowd.priors) != rules(after, *crowd.priors)
-        places = [(name, place) for place, (run, name) in enumerate(last.keys) if run == last.run]
+                counts[:, -1] += rules(before, *learners.priors) != rules(after, *learners.priors)
+        places = [(name, place) for place, (run, name) in enumerate(last.ids) if run == last.run]
         return [
             {
                 "about": name,
@@ -75,107 +76,95 @@ class Population(Sampler):
 
 
 class _Stage(NamedTuple):
-    """A moment in an episode. Learners think only if it brings `news`."""
+    """A moment in an episode: the start of a phase, or the end of one of its events."""
 
     phase: int
     events: int  # so far
-    news: bool
-    seen: Seen
-    asked: list[tuple[int, Seen]]  # each query's index, and the evidence with any untested objects it adds
+    revisions: int  # so far: the learners revise their hypotheses once for each informative stage
+    informative: bool  # whether it brings an event, told labels or sorted objects
+    named: NamedGraph
+    asked: list[tuple[Query, slice, NamedGraph]]  # with its columns, and the graph with its untested objects
 
 
-def _stages(episode: Condition, queries: Sequence[Query], memory: float, whole: bool) -> list[_Stage]:
-    """The start of each phase and each of its events, up to the last query."""
+def _episode(query: Query, evidence: Evidence) -> object:
+    """Queries share a simulation if their episodes show the same things in the same phases."""
+    return query.episode.evidence, tuple(phase.name for phase in query.episode.phases)
+
+
+def _stages(key: object, requests: list[Request]) -> list[_Stage]:
+    """The stages of the requests' episode, up to the last of them."""
+    episode, like = requests[0].query.episode, requests[0].evidence
+    lengths = [len(phase.events) * phase.repeat for phase in episode.phases]
     wanted = defaultdict(list)
-    for index, query in enumerate(queries):
-        phase = episode.phases[query.phase]
-        wanted[query.phase, len(phase.events) * phase.repeat if query.step is None else query.step].append(
-            index
-        )
+    for query, _, columns in requests:
+        step = lengths[query.phase] if query.step is None else query.step
+        wanted[query.phase, step].append((query, columns))
+    moments = [(number, step) for number, length in enumerate(lengths) for step in range(length + 1)]
     stages: list[_Stage] = []
-    events, end = 0, max(wanted)
-    for number, phase in enumerate(episode.phases):
-        for step in range(len(phase.events) * phase.repeat + 1):
-            if (number, step) > end:
-                break
-            phases = Query(episode, number, "joint", step=step if phase.events else None).seen()
-            seen = Seen.of(phases, memory, whole, stages[-1].seen.keys if stages else ())
-            asked = [
-                (index, Seen.of(phases, memory, whole, seen.keys, new) if new else seen)
-                for index in wanted[number, step]
-                for new in [seen.untested(queries[index])]
-            ]
-            events += step > 0
-            news = bool(step or phase.told or phase.blickets or phase.non_blickets)
-            stages.append(_Stage(number, events, news, seen, asked))
+    revisions = 0
+    for number, step in moments[: moments.index(max(wanted)) + 1]:
+        phase = episode.phases[number]
+        seen = Query(episode, number, "joint", step=step if phase.events else None).seen()
+        evidence = Evidence(seen, like.memory, like.uses_total)
+        named, asked = evidence.graph(stages[-1].named.ids if stages else ()), []
+        for query, columns in wanted[number, step]:
+            untested = evidence.untested(query.objects)
+            asked.append((query, columns, evidence.graph(named.ids, untested) if untested else named))
+        if informative := bool(step or phase.told or phase.blickets or phase.non_blickets):
+            revisions += 1
+        stages.append(_Stage(number, sum(lengths[:number]) + step, revisions, informative, named, asked))
     return stages
 
 
-class _Crowd:
-    """The learners under one setting. A learner's nth step after its mth news always has the same luck."""
+class _Learners:
+    """The simulated learners under one setting of the parameters.
 
-    def __init__(self, learner: Population, values: Values, seed: int) -> None:
-        self.learner, self.values, self.seed = learner, values, seed
-        self.priors = learner.exact.priors(values)
-        size = _PARTS * math.ceil(whole_number(values, "learners") / _PARTS)
-        self.start = Hypotheses.drawn(*self.priors, learner.power(values, 0), size, seed)
+    All settings use common random numbers: those of a learner's nth step in its mth revision depend only on the
+    seed. So nearby settings give nearby beliefs, which a fit needs.
+    """
+
+    def __init__(self, model: Population, values: Values, seed: int) -> None:
+        self.model, self.values, self.seed, self.priors = model, values, seed, model.exact.priors(values)
+        self.size = _PARTS * math.ceil(whole_number(values, "learners") / _PARTS)
+        self.start = Hypotheses.from_prior(*self.priors, model.exponent(values, 0), self.size, seed)
 
     def history(self, stages: Sequence[_Stage]) -> Iterator[tuple[_Stage, Hypotheses, Hypotheses]]:
-        """What is held before and after each stage."""
-        held, turn = self.start, 0
+        """Each stage, with the hypotheses before and after the latest revision."""
+        before = after = self.start
         for stage in track(stages, "Learning"):
-            turn += stage.news
-            before, held = held, self.revised(held, stage.seen, stage.events, turn) if stage.news else held
-            yield stage, before, held
+            if stage.informative:
+                before, after = after, self.revise(after, stage.named.graph, stage)
+            yield stage, before, after
 
-    def revised(self, held: Hypotheses, seen: Seen, events: int, turn: int) -> Hypotheses:
-        form, prior = self.priors
-        graph, power = seen.graph, self.learner.power(self.values, events)
-        rng, size = np.random.default_rng([self.seed, 1, turn]), len(held.labels)
-        steps = (self.values["steps"][0] + rng.random(size)).astype(int)  # 2.3 is 3 for 30% of learners
-        held = held.extended(graph, prior, power, rng)
-        target, scratch = Target.of(form, prior, power, graph), Scratch.of(graph)
-        most, chunk = steps.max() if len(graph.free) + len(target.moving) else 0, max(1, _DRAWS // size)
-        for done in range(0, most, chunk):
-            draws = rng.random((min(chunk, most - done), size, 2))
-            compiled().walk(graph, target, scratch, *held, steps - done, draws)
-        return held
+    def revise(self, hypotheses: Hypotheses, graph: FactorGraph, stage: _Stage) -> Hypotheses:
+        """New hypotheses: these with any new objects, after the stage's Metropolis steps."""
+        (form, prior), exponent = self.priors, self.model.exponent(self.values, stage.events)
+        rng = np.random.default_rng([self.seed, WALK_STREAM, stage.revisions])
+        steps = (self.values["steps"][0] + rng.random(self.size)).astype(int)  # 2.3 is 3 for 30% of learners
+        density = Density.of(graph, form, prior, exponent)
+        revised = hypotheses.extend(density, prior, rng)
+        random_walk(density, revised, steps, rng)
+        return revised
 
 
 class _Beliefs(Simulation):
-    def __init__(self, learner: Population, queries: Sequence[Query], seed: int) -> None:
-        self.learner, self.queries, self.seed = learner, queries, seed
-        self.plan = lru_cache(maxsize=4)(self._plan)
+    """The beliefs of `Population`: the share of learners who hold each opinion.
 
-    def _plan(self, memory: float) -> list[tuple[list[int], list[_Stage]]]:
-        by_episode: dict[int, list[int]] = defaultdict(list)
-        by_evidence: dict[object, list[int]] = defaultdict(list)
-        for index, query in enumerate(self.queries):
-            by_episode[id(query.episode)].append(index)
-        for indexes in by_episode.values():
-            episode = self.queries[indexes[0]].episode
-            by_evidence[episode.evidence, tuple(phase.name for phase in episode.phases)] += indexes
-        whole = self.learner.exact.family.whole
-        return [
-            (indexes, _stages(own[0].episode, own, memory, whole))
-            for indexes in by_evidence.values()
-            for own in [[self.queries[index] for index in indexes]]
-        ]
+    An untested object joins a rerun of the latest revision, so that asking about it changes no other answer.
+    One more learner, who guesses, keeps an answer that none gave from being impossible.
+    """
+
+    def __init__(self, model: Population, queries: Sequence[Query], seed: int) -> None:
+        self.model, self.width, self.seed = model, sum(query.width for query in queries), seed
+        self.plan = planner(queries, model.exact.family.uses_total, _episode, _stages)
 
     def parts(self, values: Values) -> tuple[Array, tuple[str, ...]]:
-        crowd, found = _Crowd(self.learner, values, self.seed), {}
-        size = len(crowd.start.labels)
-        for indexes, stages in track(self.plan(values["memory"][0]), "Conditions"):
-            earlier, turn = crowd.start, 0
-            for stage, before, held in crowd.history(stages):
-                if stage.news:
-                    earlier, turn = before, turn + 1
-                for index, seen in stage.asked:
-                    query = self.queries[indexes[index]]
-                    # An untested object joins a copy of the last revision, so asking changes no other answer.
-                    own = held if seen is stage.seen else crowd.revised(earlier, seen, stage.events, turn)
-                    shares = read(query, seen, own, *crowd.priors, _PARTS)
-                    # One more learner, who guesses, keeps an answer that none gave from being impossible.
+        learners, beliefs = _Learners(self.model, values, self.seed), np.empty((_PARTS, self.width))
+        for stages in track(self.plan(values["memory"][0]), "Conditions"):
+            for stage, before, after in learners.history(stages):
+                for query, columns, named in stage.asked:
+                    held = after if named is stage.named else learners.revise(before, named.graph, stage)
+                    shares = estimate(query, named, held, *learners.priors, _PARTS)
                     guess = 1 / query.width if query.kind in ("joint", "rule") else 0.5
-                    found[indexes[index]] = (size * shares + guess) / (size + 1)
-        return np.hstack([found[index] for index in range(len(self.queries))]), ()
+                    beliefs[:, columns] = (learners.size * shares + guess) / (learners.size + 1)
+        return beliefs, ()
