@@ -1,6 +1,6 @@
 """The exact causal learner where integration is hard: extreme priors, many events and many objects."""
 
-from functools import lru_cache
+from functools import cache
 
 import naive
 import numpy as np
@@ -10,7 +10,7 @@ from pytest import approx  # noqa: PT013
 
 import blicket
 from blicket import BlicketError
-from blicket.inference import assignments
+from blicket.inference import enumeration, likelihood
 from blicket.study import RULES
 
 CORNERS = [(mean, (mean * spread) ** 2) for mean in (0.05, 20) for spread in (0.05, 4)]
@@ -50,7 +50,7 @@ def test_sixteen_objects():
 
 
 @pytest.mark.parametrize("form", FORMS[:3])
-def test_large_blocks_equal_a_plain_enumeration(form, monkeypatch):
+def test_large_components_equal_a_plain_enumeration(form, monkeypatch):
     """Merging, skipping and single precision change nothing, with weights, labels and an earlier phase."""
     rng = np.random.default_rng(FORMS.index(form))
     study = study_of(
@@ -64,10 +64,26 @@ def test_large_blocks_equal_a_plain_enumeration(form, monkeypatch):
         },
     )
     model = blicket.load_model("children" if form == "logistic" else form)
-    merged = blicket.predict(study, model).prediction
-    monkeypatch.setattr(assignments, "_FEW", 12)
-    monkeypatch.setattr(assignments, "_many_cached", lru_cache(assignments._classes))
-    assert list(merged) == approx(list(blicket.predict(study, model).prediction), **CLOSE)
+    paths = set()  # for each large component: the type that was computed in, and whether it was merged
+    log_likelihoods = likelihood.Tabulator.log_likelihoods
+
+    def recorded(self, classes, which, precision):
+        for part, logs in log_likelihoods(self, classes, which, precision):
+            if classes.objects > 10:
+                paths.add((logs.dtype.name, len(classes) < len(classes.members)))
+            yield part, logs
+
+    monkeypatch.setattr(likelihood.Tabulator, "log_likelihoods", recorded)
+    fast = blicket.predict(study, model).prediction
+    if form != "threshold":  # its grid has three nodes, too few for single precision
+        assert ("float32", True) in paths
+    paths.clear()
+    monkeypatch.setattr(enumeration, "FEW", 12)
+    monkeypatch.setattr(enumeration, "_small_cache", cache(enumeration._partition))
+    monkeypatch.setattr(likelihood.Tabulator, "_precision", lambda *_: np.float64)
+    plain = blicket.predict(study, model).prediction
+    assert paths == {("float64", False)}
+    assert list(fast) == approx(list(plain), **CLOSE)
 
 
 def test_a_tiny_background_keeps_its_precision():

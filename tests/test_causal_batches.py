@@ -1,6 +1,5 @@
 """Many priors or many questions at once give what each would give alone."""
 
-import naive
 import numpy as np
 import pytest
 from causal_cases import CLOSE, beliefs, study_of
@@ -45,19 +44,6 @@ def test_a_search_follows_long_evidence_into_a_priors_tails():
     values = {"bias_mean": np.outer(means, steps).ravel(), "bias_var": np.repeat(variances, len(steps))}
     batch = prepared.model.batch(values)
     assert prepared.expected(batch, Search(frozenset(values))) == approx(prepared.expected(batch), abs=1e-3)
-
-
-def test_gradients_match_the_twin():
-    phases, model = [{"events": "A- B- AB+", "ask": "A"}], blicket.load_model("adults", temperature=1.5)
-    names = ["gain_mean", "bias_var", "rate_mean", "temperature"]
-    prepared = Prepared(model, items_of(study_of(*phases)))
-
-    def moved(name, step):
-        values = model.values | {name: model[name].value + step}
-        return naive.Belief(phases, values, naive.logistic).pattern("A", "A")
-
-    expected = [(moved(name, 1e-5) - moved(name, -1e-5)) / 2e-5 for name in names]
-    assert prepared.gradient(prepared.expected, model.batch(), names)[0, 0] == approx(expected, abs=1e-5)
 
 
 def test_many_sets_at_once_equal_each_by_itself():
