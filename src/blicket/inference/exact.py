@@ -32,24 +32,33 @@ from blicket.progress import track
 
 _TOLERANCE = 3e-4  # on the alternating sum, for an error of about 1e-7
 _NONSMOOTH_TOLERANCE = 3e-8  # with a kink or a jump in the form, the error is as large as that sum
-_COARSE_TOLERANCE, _COARSE_SPACING, _COARSE_CUTOFF = 2e-2, 1.75, 3  # the last two multiply the usual values
-_SPACING = 0.8  # in standard deviations of the posterior's peak, which usually meets the tolerance at once
-BASE_CURVATURE = 3.5  # of that peak, for the transformation and the form; tuned, as are the next three
-_CURVATURE_PER_EVENT, _MANY_EVENTS, _EXTRA_PER_EVENT = 0.04, 40, 0.16  # events beyond the many add the extra
+_COARSE_TOLERANCE = 2e-2  # for an error of about 1e-4
+_COARSE_SPACING, _COARSE_CUTOFF = 1.75, 3  # multiples of the usual first guesses
+
+_SPACING = 0.8  # in standard deviations of the posterior's peak; this usually meets the tolerance at once
+BASE_CURVATURE = 3.5  # what the transformation and the form add to that peak's curvature
+_CURVATURE_PER_EVENT = 0.04  # what an event adds
+_MANY_EVENTS, _EXTRA_PER_EVENT = 40, 0.16  # each event beyond that many adds this much more
 _NARROW_EVENTS = 50  # several times as many make a peak so narrow that a coarse grid should find it first
+
+_MARGIN, _MIN_REACH = 2, 3  # a transformation is linear this far past the priors' modes, and past zero
+_BIAS_CUTOFF, _GAIN_CUTOFF = 5, 8  # nats into their priors' tails lie the largest values that shape the grid
+_STEP_WIDTH = 3  # divided by the gain, the range of bias over which the logistic form goes from off to on
+_RULE_WIDTH = 1e-9  # a rule jumps, so the error is about the prior mass within this width
+
 _NEGLIGIBLE = 18  # nats below the evidence: exp(-18) is 1.5e-8
 _NEGLIGIBLE_NODE = _NEGLIGIBLE + 6  # lower, since hundreds of nodes may be dropped together
-_MIN_CUTOFF, _CUTOFF_PER_OBJECT = 32, 1.4  # a first guess: the evidence falls about this far below its bound
+_MIN_CUTOFF = 32  # enough for most small designs
+_CUTOFF_PER_OBJECT = 1.4  # about how far each object takes the evidence below its upper bound
 _MAX_CUTOFF = 1e4  # prunes nothing that is possible
-_LOG_ZERO = IMPOSSIBLE * 1e-15  # an impossible event falls below this, however small its weight
+_LOG_ZERO = IMPOSSIBLE * 1e-15  # an impossible event falls below this, even with a tiny weight
 _UNDERFLOW = 1e-200  # a scaled evidence below this may have lost terms
 _SINGLE_MAX_RATE = 45  # nats; a rate prior that varies more could revive what single precision rounds to zero
-_MAX_NODES, _MAX_AXIS, _MAX_FIRST_AXIS = 3_000_000, 300_000, 100_000  # beyond these, refuse rather than hang
+
+_MAX_NODES, _MAX_AXIS = 3_000_000, 300_000  # on a grid and on one axis; beyond these, refuse rather than hang
+_MAX_FIRST_AXIS = _MAX_AXIS // 3  # leaves room to refine
 _SHARED_NODES_PER_PRIOR = 5000  # a shared grid larger than this is slower than a grid for each prior
-_SLAB = 2**22  # table elements held at once
-_MARGIN, _MIN_REACH = 2, 3  # a transformation is linear this far past the priors' modes, and past zero
-_BIAS_CUTOFF, _GAIN_CUTOFF = 5, 8  # nats into the tails at which a bias or gain is the largest that matters
-_STEP_WIDTH, _RULE_WIDTH = 3, 1e-9  # of a step in the bias: this over the gain, and next to none for a rule
+_SLAB = 2**22  # table elements held at once: 32 MB
 
 
 class ZeroProbability(BlicketError):
@@ -77,7 +86,8 @@ class Solution(NamedTuple):
 def node_spacing(curvature: Array | float, events: float) -> Array:
     """A spacing fine enough for a prior's curvature and that much evidence.
 
-    It is rounded down to a geometric grid, with eight steps to a doubling, so that cached axes are reused.
+    It is _SPACING / sqrt(the posterior's curvature), by an empirical estimate of that curvature, which is only a
+    first guess. It is rounded down to a geometric grid of eight steps a doubling, so that cached axes are reused.
     """
     extra = _EXTRA_PER_EVENT * max(events - _MANY_EVENTS, 0)
     wanted = _SPACING / np.sqrt(curvature + BASE_CURVATURE + _CURVATURE_PER_EVENT * events + extra)

@@ -5,7 +5,7 @@ scale both are exponential families: log p(u) = natural · statistics(u) - log n
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -51,7 +51,7 @@ class Prior:
     def tempered(self, exponent: float) -> "Prior":
         """The density of the parameter itself (not of u) raised to the exponent, which stays in its family."""
         shapes = np.array({"gamma": [1, 0], "beta": [1, 1], "choice": [0]}[self.kind])
-        return replace(self, natural=exponent * self.natural + (1 - exponent) * shapes)
+        return Prior(self.kind, exponent * self.natural + (1 - exponent) * shapes, self.atoms)
 
     def log_normaliser(self) -> Array:
         """The log of the unnormalised density's integral: (batch,)."""

@@ -27,10 +27,7 @@ from blicket.inference.quadrature import Axis, Grid, continuous_axis, discrete_a
 
 _BROAD_CURVATURE = 16  # a broad prior's standard deviation is at least a quarter of its mean,
 _BROAD_MODE = {"gamma": 3.2, "beta": 4.8}  # and the log or logit of its mode is within a fit's bounds
-_BOUNDS = {
-    "gamma": (-25, 8),
-    "beta": (-25, 25),
-}  # of the grid's logs or logits; outside, the likelihood is flat
+_BOUNDS = {"gamma": (-25, 8), "beta": (-25, 25)}  # logs or logits; the likelihood levels off outside
 _FULL_EVENTS, _LATER_SHARE = 30, 1 / 4  # many events seldom sharpen the likelihood as much as they could
 _SVD_TOLERANCE = 1e-8  # singular values below this share of the largest are dropped
 _SPAN_TOLERANCE = 1e-11  # the same for the broad priors' own weights, which must be spanned more closely
@@ -122,12 +119,12 @@ class Surrogate:
         ]
 
     def _check_small(self, sums: list[Array], pair: tuple[Prior, Prior], rates: list[Array]) -> Array:
-        """Mend the `sums` in place where that is cheap, and say which remain unreliable: (integrands, batch).
+        """Correct the `sums` in place where that is cheap, and say which remain unreliable: (integrands, batch).
 
-        The evidence is relative to the table's peak.
-        Below the lowest floor it is unreliable. Below its own floor, it is so if a lower order of
-        interpolation changes it. A prior that needs no interpolation can be mended on the uncompressed table,
-        where every term is positive and so small sums keep their precision.
+        The errors of compression and interpolation are relative to the table's peak, so they can swamp a small
+        evidence. Below the lowest of _FLOORS it is unreliable. Below the floor for its prior's halvings, it is
+        unreliable if a lower order of interpolation changes it. A prior that needs no interpolation is
+        recomputed on the uncompressed table, where every term is positive and small sums keep their precision.
         """
 
         def recompute(rows: Array, order: int, cutoff: int) -> list[Array]:

@@ -74,7 +74,7 @@ class Causal(Learner):
         integrator = Integrator(form, 1 / values["temperature"][0])
         evidence = Evidence(moment.seen(), values["memory"][0], self.family.uses_total)
         if table == "joint":
-            names = _all_objects(evidence, evidence.tested or moment.objects)
+            names = _all_objects(evidence, evidence.runs[-1].objects or moment.objects)
             mass = joint.joint_posterior(integrator, evidence.integrand(names), prior).mass[:, 0]
             likeliest = np.argsort(-mass, kind="stable")[:_MAX_LISTED]
             return [{"blickets": spell(sorted(members(z, names))), "probability": mass[z]} for z in likeliest]
@@ -120,7 +120,7 @@ def _rate_marginal(prior: Priors, sorted_counts: tuple[float, float], totals: Ar
 
 def _all_objects(evidence: Evidence, objects: Sequence[str]) -> tuple[str, ...]:
     """The objects of a joint posterior over these and all that were tested, in the order of their bits."""
-    names = evidence.linked([*evidence.tested, *objects])
+    names = evidence.linked([*evidence.runs[-1].objects, *objects])
     if len(names) > MAX_JOINT:
         raise BlicketError(f"this needs a joint belief over {len(names)} objects; the limit is {MAX_JOINT}.")
     return names

@@ -34,9 +34,9 @@ class Run:
     events: list[tuple[Event, float]] = field(default_factory=list)
     told: dict[str, bool] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def objects(self) -> list[str]:
-        """Those that have been tested or told, in order of appearance."""
+        """Those that have been tested or told, in order of appearance. Read it only once the run is complete."""
         tested = [name for event, _ in self.events for name in event.objects]
         return list(dict.fromkeys([*tested, *self.told]))
 
@@ -76,14 +76,16 @@ class Evidence:
 
     def __init__(self, phases: tuple[Phase, ...], memory: float, uses_total: bool) -> None:
         self.phases, self.memory, self.uses_total = phases, memory, uses_total
-        self.runs = runs(phases, memory)
-        self.tested = self.runs[-1].objects
         blickets = sum(phase.weight * phase.blickets for phase in phases)
         non_blickets = sum(phase.weight * phase.non_blickets for phase in phases)
         self.sorted_counts = float(blickets), float(non_blickets)
 
+    @cached_property
+    def runs(self) -> list[Run]:
+        return runs(self.phases, self.memory)
+
     def untested(self, objects: Iterable[str]) -> tuple[str, ...]:
-        return tuple(name for name in objects if name not in self.tested)
+        return tuple(name for name in objects if name not in self.runs[-1].objects)
 
     def linked(self, objects: Collection[str]) -> tuple[str, ...]:
         """These objects and all that are linked to them, in the order of their bits in `integrand(objects)`."""
@@ -145,10 +147,10 @@ class Evidence:
 
     def _touched(self, objects: Collection[str]) -> list[tuple[str, ...]]:
         """The latest run's components that hold any of these objects or, given none, its last component."""
-        latest = list(self._components[-1])
-        if not objects:
+        latest, asked = list(self._components[-1]), set(objects)
+        if not asked:
             return latest[-1:]
-        return [names for names in latest if self.uses_total or not set(objects).isdisjoint(names)]
+        return [names for names in latest if self.uses_total or not asked.isdisjoint(names)]
 
 
 def mask(objects: Iterable[str], names: Sequence[str]) -> int:

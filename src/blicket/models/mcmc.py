@@ -48,7 +48,8 @@ class Mcmc(Sampler):
 
 def _key(query: Query, evidence: Evidence) -> object:
     """Queries share chains if they have the same evidence and add the same untested objects to it."""
-    if (size := len(evidence.tested) - len(evidence.runs[-1].told)) > MAX_SAMPLED:
+    run = evidence.runs[-1]
+    if (size := len(run.objects) - len(run.told)) > MAX_SAMPLED:
         raise BlicketError(f"{size} objects are past the sampler's limit of {MAX_SAMPLED}. Use fewer.")
     return evidence.phases, evidence.untested(query.objects)
 

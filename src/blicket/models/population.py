@@ -5,7 +5,7 @@ This is the proposal of Appendix B in Lucas et al. (2014), made into a model of 
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -55,7 +55,7 @@ class Population(Sampler):
         if table != "changes":
             return super().describe(moment, values, table, seed)
         learners = _Learners(self, values, seed)
-        (stages,) = planner([moment], self.exact.family.uses_total, _episode, _stages)(values["memory"][0])
+        (stages,) = _planner(self, [moment])(values["memory"][0])
         last = stages[-1].named
         counts = np.zeros((learners.size, 1 + len(last.ids)), int)
         for stage, before, after in learners.history(stages):
@@ -86,12 +86,15 @@ class _Stage(NamedTuple):
     asked: list[tuple[Query, slice, NamedGraph]]  # with its columns, and the graph with its untested objects
 
 
-def _episode(query: Query, evidence: Evidence) -> object:
+def _planner(model: Population, queries: Sequence[Query]) -> Callable[[float], list[list[_Stage]]]:
     """Queries share a simulation if their episodes show the same things in the same phases."""
-    return query.episode.evidence, tuple(phase.name for phase in query.episode.phases)
+    episodes = {id(query.episode): query.episode for query in queries}  # too slow to hash for every query
+    designs: dict[object, int] = {}
+    keys = {i: designs.setdefault((e.evidence, *(p.name for p in e.phases)), i) for i, e in episodes.items()}
+    return planner(queries, model.exact.family.uses_total, lambda query, _: keys[id(query.episode)], _stages)
 
 
-def _stages(key: object, requests: list[Request]) -> list[_Stage]:
+def _stages(key: int, requests: list[Request]) -> list[_Stage]:
     """The stages of the requests' episode, up to the last of them."""
     episode, like = requests[0].query.episode, requests[0].evidence
     lengths = [len(phase.events) * phase.repeat for phase in episode.phases]
@@ -156,7 +159,7 @@ class _Beliefs(Simulation):
 
     def __init__(self, model: Population, queries: Sequence[Query], seed: int) -> None:
         self.model, self.width, self.seed = model, sum(query.width for query in queries), seed
-        self.plan = planner(queries, model.exact.family.uses_total, _episode, _stages)
+        self.plan = _planner(model, queries)
 
     def parts(self, values: Values) -> tuple[Array, tuple[str, ...]]:
         learners, beliefs = _Learners(self.model, values, self.seed), np.empty((_PARTS, self.width))
