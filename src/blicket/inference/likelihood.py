@@ -225,9 +225,14 @@ def _accumulate(
 
 
 def _convolve(earlier: LikelihoodTable, last: LikelihoodTable) -> LikelihoodTable:
-    """The table of two independent sets of objects, of which only the last has propositions."""
-    (height, totals, nodes), length = last.values.shape, earlier.values.shape[1]
-    values = np.zeros((height, length + totals - 1, nodes))
-    for total in range(totals):
-        values[:, total : total + length] += last.values[:, total, None] * earlier.values
+    """The table of two independent sets of objects, of which only the last has propositions.
+
+    values[total] = Σ_k last[k] · earlier[total - k], written in place, since temporaries would be as large as it.
+    """
+    (height, count, nodes), length = last.values.shape, earlier.values.shape[1]
+    values = np.empty((height, length + count - 1, nodes))
+    for total in range(length + count - 1):
+        low, high = max(0, total - length + 1), min(total + 1, count)
+        backward = earlier.values[0, total - high + 1 : total - low + 1][::-1]
+        np.einsum("pkn,kn->pn", last.values[:, low:high], backward, out=values[:, total])
     return LikelihoodTable(values, earlier.log_scale + last.log_scale)
