@@ -19,7 +19,7 @@ import numpy as np
 from numba import njit
 
 import blicket
-from blicket.models.evidence import runs
+from blicket.models.machine.evidence import runs
 from blicket.models.prepared import Prepared, items_of
 
 STEPS = 500_000

@@ -13,11 +13,11 @@ import pytest
 from scipy import stats
 
 import blicket
-from blicket.analysis.design import _scorer
+from blicket.planning.design import _scorer
 from blicket.analysis.merit import Separation
 from blicket.analysis.problem import Problem
-from blicket.analysis.replicates import refit
-from blicket.analysis.simulate import simulated, truths
+from blicket.planning.replicates import refit
+from blicket.planning.simulate import simulated, truths
 from blicket.analysis.spaces import real_machine
 from blicket.models.prepared import Prepared, items_of
 

@@ -10,7 +10,7 @@ import pytest
 import blicket
 from blicket import BlicketError
 from blicket.inference.samplers import r_hat
-from blicket.models.mcmc import Unconverged
+from blicket.errors import Unconverged
 
 PAPER = blicket.load_study("lucas2014").only("exp2_conjunctive")
 

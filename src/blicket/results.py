@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -14,27 +14,80 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 
 
+def _refuse(*arguments: Any, **keywords: Any) -> NoReturn:
+    raise TypeError("a result cannot be changed. Change a copy, such as one of its DataFrames.")
+
+
+# Subclasses, since json, pickle and pandas do not all accept the standard library's read-only views.
+class _FrozenDict(dict):
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> Any:
+        return _FrozenDict, (dict(self),)
+
+
+class _FrozenList(list):
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse
+
+    def __reduce__(self) -> Any:
+        return _FrozenList, (list(self),)
+
+
+def frozen(value: Any) -> Any:
+    """A read-only copy of nested dictionaries and arrays."""
+    if isinstance(value, Mapping):
+        return _FrozenDict({key: frozen(inner) for key, inner in value.items()})
+    if hasattr(value, "setflags"):
+        (value := value.copy()).setflags(write=False)
+    return value
+
+
+class Table:
+    """Declares one of a result's tables, so that an editor offers it."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, result: Result | None, owner: type) -> DataFrame:
+        return result.frame(self.name) if result else self
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """Named tables, the main one first. `result.name` gives a table as a DataFrame.
+    """Named tables that cannot be changed. `result.name` gives a fresh copy of one as a DataFrame.
 
-    Tables are kept as lists of records, so that the command line need not import pandas.
+    Attributes
+    ----------
+    tables
+        Each as a list of records, the main one first.
+    notes
+        How to read them.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> list(blicket.summarize("gweon2010").tables)
+    ['responses', 'left_out']
     """
 
-    tables: Mapping[str, Sequence[Record]]
+    tables: Mapping[str, Sequence[Record]]  # not DataFrames, so that the command line need not import pandas
     notes: tuple[str, ...] = ()
 
-    def __getattr__(self, name: str) -> DataFrame:
-        if name not in self.__dict__.get("tables", ()):
-            raise AttributeError(
-                f"no table {name!r}; there are: {', '.join(self.__dict__.get('tables', ()))}"
-            )
+    def __post_init__(self) -> None:
+        tables = {name: _FrozenList(map(_FrozenDict, records)) for name, records in self.tables.items()}
+        object.__setattr__(self, "tables", _FrozenDict(tables))
+
+    def frame(self, name: str) -> DataFrame:
+        """The table of this name."""
+        if name not in (tables := vars(self).get("tables", ())):
+            raise AttributeError(f"no table {name!r}; there are: {', '.join(tables)}")
         from pandas import DataFrame
 
-        return DataFrame(self.tables[name])
+        return DataFrame(list(tables[name]))
 
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self.tables]
+    if not TYPE_CHECKING:  # which would then accept any name
+        __getattr__ = frame
 
     def plot(self) -> Figure:
         """The usual figure for this result."""
@@ -43,15 +96,14 @@ class Result:
         return blicket.plot(self)
 
     def _frames(self) -> dict[str, DataFrame]:
-        return {name: self.__getattr__(name) for name, records in self.tables.items() if records}
+        return {name: self.frame(name).round(4) for name, records in self.tables.items() if records}
 
     def __repr__(self) -> str:
-        tables = [f"{name}\n{frame.round(4)}" for name, frame in self._frames().items()]
-        return "\n\n".join([*tables, *self.notes])
+        return "\n\n".join([*(f"{name}\n{frame}" for name, frame in self._frames().items()), *self.notes])
 
     def _repr_html_(self) -> str:
         tables = [
-            f"<h4>{escape(name)}</h4>{frame.round(4).to_html(index=False, na_rep='', max_rows=80)}"
+            f"<h4>{escape(name)}</h4>{frame.to_html(index=False, na_rep='', max_rows=80)}"
             for name, frame in self._frames().items()
         ]
         return "".join([*tables, *(f"<p>{escape(note)}</p>" for note in self.notes)])

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from blicket.agents.environment import TEST, Agent, BlicketEnv, Observation
-from blicket.analysis.sources import ModelSource, load_model
-from blicket.analysis.suggest import About, beliefs, expected_information, ranked
+from blicket.analysis.suggest import About, expected_information, ranked
+from blicket.fitting.sources import ModelSource, load_model
 from blicket.inference.arrays import Array
-from blicket.models.learner import Belief, Query
+from blicket.models.cache import beliefs_of
+from blicket.models.learner import Query
 from blicket.models.model import Model
 from blicket.study import RULES, Condition, Phase
+from blicket.study.machine import MACHINE
 
 
 def ideal_explorer(
@@ -42,13 +44,13 @@ def random_explorer(env: Any, model: ModelSource = "threshold", *, seed: int = 0
     return act
 
 
-def _query(task: BlicketEnv, observation: Observation, kind: Belief) -> Query:
-    return Query(Condition("task", (Phase("1", task.events(observation)),)), 0, kind, task.objects)
+def _query(task: BlicketEnv, observation: Observation, belief: str) -> Query:
+    return Query(Condition("task", (Phase("1", task.events(observation)),), MACHINE), 0, belief, task.objects)
 
 
 def _answer(task: BlicketEnv, observation: Observation, model: Model) -> Array:
     """The likeliest set of blickets, and the likelier of a machine that needs one and one that needs more."""
-    joint, rule = beliefs(model, [_query(task, observation, "joint"), _query(task, observation, "rule")])
+    joint, rule = beliefs_of(model, [_query(task, observation, "joint"), _query(task, observation, "rule")])
     blickets, chances = ranked(joint)[0], dict(zip(RULES, rule, strict=True))
     # A machine that needs all the blickets needs one, if there is only one.
     needs_one = chances["disjunctive"] + chances["all_blickets"] * (blickets.bit_count() == 1)

@@ -10,9 +10,9 @@ import numpy as np
 from blicket.errors import BlicketError, nearest, require
 from blicket.inference.arrays import Array, sigmoid
 from blicket.inference.forms import THRESHOLD
-from blicket.responses.cells import mask_of
 from blicket.study import RULES, Event
-from blicket.study.parsing import MAX_CHOICE
+from blicket.study.questions import MAX_CHOICE
+from blicket.text import mask_of
 
 if TYPE_CHECKING:
     import gymnasium
@@ -83,7 +83,7 @@ class BlicketEnv(gymnasium.Env[Observation, Any]):
         self._labels = (self.np_random.permutation(len(self.objects)) < self.blickets).astype(int)
         self._needed = 1 + RULES.index(self.rules[self.np_random.integers(len(self.rules))])
         # Drawn now, so that the same seed brings the same later machines however many tests are made.
-        self._luck = self.np_random.random(self.tests)
+        self._uniforms = self.np_random.random(self.tests)
         self._tried[:], self._outcomes[:], self._used, self._running = 0, 0, 0, True
         return self._observation(), {}
 
@@ -96,7 +96,7 @@ class BlicketEnv(gymnasium.Env[Observation, Any]):
             with np.errstate(divide="ignore"):
                 odds = THRESHOLD.log_odds(chosen @ self._labels, self.blickets, self.noise, self._needed)
             self._tried[self._used] = chosen
-            self._outcomes[self._used] = self._luck[self._used] < sigmoid(odds)
+            self._outcomes[self._used] = self._uniforms[self._used] < sigmoid(odds)
             self._used += 1
             return self._observation(), 0.0, False, False, {}
         self._running, answered = False, bool(move[0] != TEST)
@@ -134,7 +134,7 @@ class BlicketEnv(gymnasium.Env[Observation, Any]):
         lines = [
             f"There is a machine, and the objects {', '.join(self.objects)}. Some objects are blickets.",
             "A disjunctive machine goes if at least one blicket is on it. A conjunctive one needs at least two.",
-            *["The machine sometimes does the opposite of its rule."] * (self.noise > 0),
+            *(["The machine sometimes does the opposite of its rule."] if self.noise else []),
             "Find out which objects are blickets, and which kind of machine this is.",
         ]
         for number, event in enumerate(self.events(self._observation()), 1):
@@ -142,7 +142,8 @@ class BlicketEnv(gymnasium.Env[Observation, Any]):
             lines.append(f"Test {number}: {' '.join(event.objects) or 'nothing'}. The machine {outcome}.")
         left = self.tests - self._used
         lines.append(f"Tests left: {left}. End your reply with one line:")
-        lines += ['"test", then the objects to put on the machine (or "none"); or'] * (left > 0)
+        if left:
+            lines.append('"test", then the objects to put on the machine (or "none"); or')
         lines.append('"answer", then "disjunctive" or "conjunctive", then the blickets (or "none").')
         return "\n".join(lines)
 

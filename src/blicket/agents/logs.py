@@ -11,8 +11,8 @@ from blicket.errors import BlicketError, at
 from blicket.progress import track
 from blicket.results import Record
 from blicket.study import RULES, Study
-from blicket.study.parsing import parse_study
-from blicket.study.parts import spell
+from blicket.study.files import parse_study
+from blicket.study.notation import spell
 
 
 class Log(NamedTuple):

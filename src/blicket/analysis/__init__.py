@@ -1,1 +1,1 @@
-"""Analyses. They know a model only through `blicket.models.model`."""
+"""Analyses that fit nothing of their own: predictions, summaries, classical tests and scores."""

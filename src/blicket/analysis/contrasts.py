@@ -1,6 +1,5 @@
 """One score per person for each question, and the pairs of them that are worth comparing."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from blicket.analysis.significance import Moments, moments
-from blicket.responses.questions import CHOICES, Cell, Questions, is_rated
+from blicket.responses.questions import Cell, Questions
 from blicket.responses.table import Responses
-from blicket.study import RULES, Question
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +56,11 @@ def score_answers(responses: Responses, answers: pd.DataFrame) -> list[Scores]:
             question = cell.question
             if (place := (group, cell.condition, cell.phase, question.label)) not in found:
                 continue
-            rows, rated = answers.iloc[found[place]], is_rated(question, study)
-            yes_no = not rated and question.kind != "count"
-            limits = (rated and study.scale) or (0, 1 if yes_no else math.inf)
-            for measure, values, chance in _measures(question, rows["value"].to_numpy()):
-                if rated:
-                    chance = sum(limits) / 2
+            rows, answer_type = answers.iloc[found[place]], study.answer_type(question)
+            yes_no, limits = not answer_type.is_numeric, answer_type.limits
+            for measure, values, chance in answer_type.measures(question, rows["value"].to_numpy()):
                 if responses.has_people:
-                    scores = pd.Series(values).groupby(rows["individual"].to_numpy()).mean()
+                    scores = pd.Series(values, dtype=float).groupby(rows["individual"].to_numpy()).mean()
                     summary, repeated = moments(scores), len(scores) < len(rows)
                 else:
                     scores, repeated, n = None, False, int(rows["count"].sum())
@@ -80,27 +75,10 @@ def score_answers(responses: Responses, answers: pd.DataFrame) -> list[Scores]:
     return result
 
 
-def _measures(question: Question, values: np.ndarray) -> Iterator[tuple[str, np.ndarray, float | None]]:
-    """What is tested of a question, its value for each answer, and its value under guessing."""
-    if question.kind not in CHOICES:
-        yield question.label, values, None if question.kind == "count" else 0.5
-    elif question.kind == "rule":
-        for code, rule in enumerate(RULES):
-            yield f"rule:{rule}", (values == code).astype(float), None
-    else:
-        masks, k = values.astype(int), len(question.objects)
-        # Of the 2^k - 1 sets that are not empty, 2^(k-1) hold a given object. With one object, nothing is guessed.
-        chance = 2 ** (k - 1) / (2**k - 1) if k > 1 else None
-        for bit, name in enumerate(question.objects):
-            yield f"{question.label} includes {name}", (masks >> bit & 1).astype(float), chance
-        if k > 1:
-            yield f"{question.label} has several objects", (np.bitwise_count(masks) > 1).astype(float), None
-
-
 def pairs(samples: list[Scores], between: str) -> Iterator[tuple[Scores, Scores]]:
     """The scores that differ only in their question, condition or group."""
     shared: dict[str, Callable[[Scores], tuple[object, ...]]] = {
-        "questions": lambda sample: (sample.group, sample.cell.condition, sample.cell.question.kind),
+        "questions": lambda sample: (sample.group, sample.cell.condition, sample.cell.question.type),
         "conditions": lambda sample: (sample.group, sample.measure),
         "groups": lambda sample: (sample.cell.condition, sample.name),
     }
@@ -111,7 +89,7 @@ def pairs(samples: list[Scores], between: str) -> Iterator[tuple[Scores, Scores]
         for first, second in combinations(family, 2):
             if (
                 between == "questions"
-                and first.cell.question.kind in CHOICES
+                and first.cell.question.type.is_choice
                 and first.measure != second.measure
             ):
                 continue  # features of one choice are not separate answers

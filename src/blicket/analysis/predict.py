@@ -4,17 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from blicket.analysis.sources import ModelSource, load_model
-from blicket.errors import BlicketError, at, nearest
-from blicket.models.learner import Belief, Query
+from blicket.errors import at, check_known, takes_parameter_values
+from blicket.fitting.sources import ModelSource, load_model
+from blicket.models.bound import BoundModel
+from blicket.models.cache import beliefs_of
+from blicket.models.learner import Query
 from blicket.models.model import Model
-from blicket.models.prepared import Prepared, check_fits, items_of
-from blicket.models.rules import Item
 from blicket.progress import track
-from blicket.results import Record, Result
-from blicket.study import RULES, Question, Study, StudySource, load_study
+from blicket.results import Record, Result, Table
+from blicket.study import RULES, Item, Question, Study, StudySource, load_study
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -22,17 +20,47 @@ if TYPE_CHECKING:
 TABLES = ("joint", "rule", "overhypothesis", "distribution", "process", "evidence", "changes")
 
 
+class Inference(Result):
+    """The result of `infer`: the `predictions`, and whichever other tables were asked for."""
+
+    predictions, joint, rule, overhypothesis = Table(), Table(), Table(), Table()
+    distribution, process, evidence, changes = Table(), Table(), Table(), Table()
+
+
+@takes_parameter_values
 def predict(
     study: StudySource, model: ModelSource = None, *, group: str | None = None, seed: int = 0, **values: float
 ) -> "DataFrame":
-    """The expected answer to every question: condition, phase, question, prediction.
+    """The expected answer to every question.
 
-    Keyword values override the model's parameters, as in `temperature=2`.
+    Parameters
+    ----------
+    study
+        What is shown and asked.
+    model
+        A name, a model or a fit; by default the task's own.
+    group
+        Which group of a fit.
+    seed
+        For a model that samples.
+    **values
+        Parameters to set, as in `temperature=2`.
+
+    Returns
+    -------
+    DataFrame
+        With the columns `condition`, `phase`, `question` and `prediction`.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.predict("lucas2014", "children")["prediction"].round(2)[0].item()
+    0.64
     """
-    study = load_study(study)
-    return infer(study, load_model(model, study=study, group=group, **values), seed=seed).predictions
+    return infer(study, model, show=(), curve=False, group=group, seed=seed, **values).predictions
 
 
+@takes_parameter_values
 def infer(
     study: StudySource,
     model: ModelSource = None,
@@ -41,26 +69,46 @@ def infer(
     curve: bool = False,
     group: str | None = None,
     seed: int = 0,
-) -> Result:
-    """The `predictions`, and any further tables named in `show`, at the end of each phase that asks something.
+    **values: float,
+) -> Inference:
+    """The predictions, and what the learner believes at the end of each phase that asks something.
 
-    They are `joint` (which objects are blickets; or extension and process), `rule`, `overhypothesis`
-    (means and sds), `distribution` (the same in full), `process`, `evidence` and `changes` (of mind).
-    With `curve`, every table has a row after each event instead, and `step` counts the phase's events.
+    Parameters
+    ----------
+    study, model, group, seed, **values
+        As for `predict`.
+    show
+        Further tables: `joint` (which objects are blickets; or extension and process), `rule`, `overhypothesis`
+        (means and sds), `distribution` (the same in full), `process`, `evidence` and `changes` (of mind).
+    curve
+        Give every table a row after each event instead, in which `step` counts the phase's events.
+
+    Returns
+    -------
+    Inference
+
+    Examples
+    --------
+    >>> import blicket
+    >>> list(blicket.infer("lucas2014", "adults", show="rule", temperature=2).rule.columns[2:4])
+    ['disjunctive', 'conjunctive']
     """
-    study = load_study(study)
-    model = load_model(model, study=study, group=group)
-    names = [show] if isinstance(show, str) else list(show)
-    for name in names:
-        if name not in TABLES:
-            raise BlicketError(f'there is no table "{name}" to show. {nearest(name, TABLES)}')
-    moments = list(_moments(study, curve))
-    items = [item for moment in moments for item in _asked(moment)] if curve else items_of(study)
+    study, names = load_study(study), check_known("table", show, TABLES)
+    model, moments = load_model(model, study=study, group=group, **values), list(_moments(study, curve))
     with at(study.source):
-        prepared = Prepared(model, items, study.scale, seed)
-        predictions, notes = _predictions(prepared)
-        tables = {name: _table(name, model, study, moments, seed) for name in names}
-    return Result({"predictions": predictions, **tables}, (*notes, *_fresh_object_notes(study)))
+        bound = BoundModel(
+            model, study, [item for m in moments for item in _asked(m)] if curve else None, seed
+        )
+        found, notes = bound.predictions(bound.batch())
+        tables = {name: _table(name, model, moments, seed) for name in names}
+    items = (bound.items[index] for index, _ in bound.cells)
+    places = (
+        _label(Query(episode, phase, "joint", step=question.step)) for episode, phase, question in items
+    )
+    predictions = [
+        place | label | record for place, label, record in zip(places, bound.labels, found, strict=True)
+    ]
+    return Inference({"predictions": predictions, **tables}, (*notes, *_fresh_object_notes(study)))
 
 
 def _moments(study: Study, curve: bool) -> Iterator[Query]:
@@ -74,7 +122,8 @@ def _moments(study: Study, curve: bool) -> Iterator[Query]:
 def _asked(moment: Query) -> list[Item]:
     """For a learning curve: the phase's own questions, and a judgment of each of its objects."""
     own = moment.episode.phases[moment.phase].questions
-    judgments = [] if moment.episode.box else [Question("judgment", (name,)) for name in moment.objects]
+    task = moment.episode.task
+    judgments = [Question(task.question_types[0], (name,)) for name in moment.objects if task.has_phases]
     questions = dict.fromkeys([*judgments, *own])
     return [Item(moment.episode, moment.phase, replace(question, step=moment.step)) for question in questions]
 
@@ -88,19 +137,7 @@ def _label(moment: Query) -> Record:
     return label | {"step": moment.step, "event": event}
 
 
-def _predictions(prepared: Prepared) -> tuple[list[Record], tuple[str, ...]]:
-    values = prepared.model.batch()
-    beliefs = prepared.beliefs(values)
-    extras, notes = prepared.extras(beliefs, values)
-    records = []
-    for cell, expected in enumerate(prepared.answering(beliefs, values)[0].tolist()):
-        episode, phase, question = prepared.items[prepared.cells[cell][0]]
-        place = _label(Query(episode, phase, "joint", step=question.step))
-        records.append(place | prepared.labels[cell] | {"prediction": expected} | extras[cell])
-    return records, notes
-
-
-def _table(name: str, model: Model, study: Study, moments: list[Query], seed: int) -> list[Record]:
+def _table(name: str, model: Model, moments: list[Query], seed: int) -> list[Record]:
     if name not in ("rule", "evidence"):
         records = []
         for moment in track(moments, name):
@@ -109,14 +146,13 @@ def _table(name: str, model: Model, study: Study, moments: list[Query], seed: in
                     _label(moment) | r for r in model.learner.describe(moment, model.batch(), name, seed)
                 ]
         return records
-    kind: Belief = "rule" if name == "rule" else "evidence"
-    queries = [moment._replace(kind=kind, objects=()) for moment in moments]
-    check_fits(model, study.kind, queries)
-    # The evidence is a probability only at temperature 1.
-    values = model.batch({"temperature": 1} if name == "evidence" and "temperature" in model.values else {})
-    beliefs = np.reshape(model.learner.prepare(queries, seed)(values, None), (len(moments), -1)).tolist()
-    columns = RULES if name == "rule" else ("log_evidence",)
-    return [_label(m) | dict(zip(columns, row, strict=True)) for m, row in zip(moments, beliefs, strict=True)]
+    model, columns = (
+        (model, RULES) if name == "rule" else (model.set(**model.learner.untempered), ("log_evidence",))
+    )
+    beliefs = beliefs_of(model, [moment._replace(belief=name, objects=()) for moment in moments], seed)
+    return [
+        _label(m) | dict(zip(columns, b.tolist(), strict=True)) for m, b in zip(moments, beliefs, strict=True)
+    ]
 
 
 def _fresh_object_notes(study: Study) -> Iterator[str]:

@@ -1,36 +1,47 @@
 """Scoring logs of tests and answers, whether an agent's or a person's."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from blicket.analysis.sample import Sample, sample_of
-from blicket.analysis.sources import ModelSource, load_model
-from blicket.analysis.suggest import About, expected_information, ranked
-from blicket.errors import BlicketError, at
+from blicket.analysis.suggest import About, expected_information, load_testable, ranked
+from blicket.errors import BlicketError, at, takes_parameter_values
 from blicket.files import FilePath
+from blicket.fitting.dataset import Dataset, make_dataset
+from blicket.fitting.objective import Objective
+from blicket.fitting.search import maximise
+from blicket.fitting.sources import ModelSource, list_sources, load_model
 from blicket.inference.arrays import Array
+from blicket.models.bound import BoundModel
 from blicket.models.learner import Query
 from blicket.models.model import Model
-from blicket.models.prepared import Prepared
-from blicket.responses.cells import fold
+from blicket.models.response_models.choices import TEST_SHARPNESS
 from blicket.responses.layout import header_score
 from blicket.responses.mapping import MappingSource, load_mapping
 from blicket.responses.questions import Questions
 from blicket.responses.reading import ResponsesSource, read_responses
 from blicket.responses.sheets import open_sheet
 from blicket.responses.table import Responses
-from blicket.results import Record, Result
-from blicket.study import Study, StudySource, load_study
-from blicket.study.parts import members, spell
+from blicket.results import Record, Result, Table
+from blicket.study import Study, StudySource
+from blicket.study.machine import MACHINE
+from blicket.study.notation import members, spell
+from blicket.study.questions import JUDGMENT, RULE, TEST
+from blicket.text import fold
 
-PRIORS = ("children", "adults")
 NEEDED = "true_needed"  # the column with how many blickets the machine needs
-_SHARPNESS = np.array([0, *np.geomspace(0.25, 100, 60)])
 
 
+class Scores(Result):
+    """The result of `score`."""
+
+    scores, priors, people, tests = Table(), Table(), Table(), Table()
+
+
+@takes_parameter_values
 def score(
     study: StudySource,
     responses: ResponsesSource,
@@ -38,33 +49,51 @@ def score(
     *,
     model: ModelSource = "threshold",
     about: About = "both",
-    priors: Iterable[ModelSource] = PRIORS,
+    priors: Iterable[ModelSource] = MACHINE.presets,
     mapping: MappingSource | None = None,
     **values: float,
-) -> Result:
+) -> Scores:
     """Accuracy, information against the best possible test, and which prior explains the log better.
 
-    `responses` has the final answers and `events` the tests, as `read_responses` takes them. Accuracy needs
-    the truth beside the answers: a column of 1 or 0 for each object (`true_A`), and `true_needed` for the
-    rule. Information is what `model`, with any keyword values, expected of each test before its outcome.
-    The tables are `scores` (by group), `priors`, `people` and `tests`.
+    Parameters
+    ----------
+    study
+        The task that was set.
+    responses, events, mapping
+        The final answers and the tests, as `read_responses` takes them. Accuracy needs the truth beside the
+        answers: a column of 1 or 0 for each object (`true_A`), and `true_needed` for the rule.
+    model, about, **values
+        The observer whose expected information, as in `suggest`, values each test before its outcome.
+    priors
+        The models to weigh as explanations of the log.
+
+    Returns
+    -------
+    Scores
+        The tables `scores` (by group), `priors`, `people` and `tests`.
+
+    Examples
+    --------
+    >>> import blicket, pandas as pd
+    >>> study = {"conditions": {"task": {"phases": [{"events": "A+ B-"}]}}}
+    >>> log = pd.DataFrame({"participant": [1], "A": [1], "B": [1], "true_A": [1], "true_B": [0]})
+    >>> blicket.score(study, log).scores["accuracy"].tolist()
+    [0.5]
     """
-    study = load_study(study)
-    if study.kind != "causal":
-        raise BlicketError(f"{study.source}: has a box, and no machine to test. Give a study with phases.")
+    study = load_testable(study)
     observer = load_model(model, study=study).set(**values)
     data = read_responses(
         responses, study, events=events, mapping=mapping, covariates=_truth_columns(responses, study, mapping)
     )
     data.need_people("scoring")
-    sample = sample_of(data)
-    rows = pd.DataFrame({"group": np.array(sample.groups)[sample.group], "person": sample.person + 1})
+    dataset = make_dataset(data)
+    rows = pd.DataFrame({"group": np.array(dataset.groups)[dataset.group], "person": dataset.person + 1})
     with at(data.source):
-        rows["judged"], rows["ruled"] = _correct(sample)
+        rows["judged"], rows["ruled"] = _correct(dataset)
     with at(study.source):
-        tests = _tests(sample, observer, about)
-        rivals = [load_model(p, study=study) for p in ([priors] if isinstance(priors, str) else priors)]
-        explained = [_log_probabilities(sample, rival) for rival in rivals]
+        tests = _tests(dataset, observer, about)
+        rivals = [load_model(p, study=study) for p in list_sources(priors)]
+        explained = [_log_probabilities(dataset, rival) for rival in rivals]
     rows = rows.join(tests)
     logs = pd.DataFrame(dict(enumerate(explained)), rows.index)
     names = [rival.name for rival in rivals]
@@ -75,14 +104,14 @@ def score(
         "people": _summaries(rows, ["group", "person"], logs, names),
         "tests": listed.sort_values("person", kind="stable").to_dict("records"),
     }
-    notes = list(sample.notes)
+    notes = list(dataset.notes)
     if rows["judged"].isna().all():
         notes.append("There is no accuracy without the truth. Add a column for each object, such as true_A.")
     elif silent := int((rows.groupby("person")["judged"].count() == 0).sum()):
         notes.append(f"Accuracy leaves out those who judged no object: {silent}.")
     if tests.empty:
         notes.append("No tests were chosen by those scored. Give them in a table of events.")
-    return Result(tables, tuple(notes))
+    return Scores(tables, tuple(notes))
 
 
 def _truth_columns(source: ResponsesSource, study: Study, mapping: MappingSource | None) -> list[str]:
@@ -95,54 +124,56 @@ def _truth_columns(source: ResponsesSource, study: Study, mapping: MappingSource
     return [name for name in header if fold(name) in {*wanted, NEEDED}]
 
 
-def _correct(sample: Sample) -> tuple[Array, Array]:
+def _correct(dataset: Dataset) -> tuple[Array, Array]:
     """For each answer, whether it judges an object rightly and whether it names the rule; else NaN."""
-    truth = {fold(name): column for name, column in sample.covariates.items()}
-    judged, ruled = np.full((2, len(sample.group)), np.nan)
-    middle = np.mean(sample.study.scale or (0, 1))
-    for row, (index, value) in enumerate(zip(sample.answers.item, sample.answers.value, strict=True)):
-        episode, phase, question = sample.items[index]
-        name = NEEDED if question.kind == "rule" else fold(f"true_{question.label}")
+    truth = {fold(name): column for name, column in dataset.covariates.items()}
+    judged, ruled = np.full((2, len(dataset.group)), np.nan)
+    middle = np.mean(dataset.study.scale or (0, 1))
+    for row, (index, value) in enumerate(zip(dataset.answers.item, dataset.answers.value, strict=True)):
+        episode, phase, question = dataset.items[index]
+        name = NEEDED if question.type == RULE else fold(f"true_{question.label}")
         # The truth is about the last phase's objects; an earlier phase's A is another object.
         if name not in truth or np.isnan(true := truth[name][row]):
             continue
-        if question.kind == "rule":
+        if question.type == RULE:
             if true < 1 or true % 1:
                 raise BlicketError(f"{NEEDED} cannot be {true:g}. Give the blickets needed, such as 1 or 2.")
             ruled[row] = value == min(true, 3) - 1
-        elif question.kind == "judgment" and phase in episode.run(len(episode.phases) - 1):
+        elif question.type == JUDGMENT and phase in episode.run(len(episode.phases) - 1):
             if true not in (0, 1):
                 raise BlicketError(f"true_{question.label} cannot be {true:g}. Give 1 for a blicket, else 0.")
             judged[row] = value > middle if true else value < middle
     return judged, ruled
 
 
-def _tests(sample: Sample, observer: Model, about: About) -> pd.DataFrame:
+def _tests(dataset: Dataset, observer: Model, about: About) -> pd.DataFrame:
     """A row for each answer that is a test, under that answer's index."""
     rows = [
-        row for row, index in enumerate(sample.answers.item) if sample.items[index].question.kind == "test"
+        row for row, index in enumerate(dataset.answers.item) if dataset.items[index].question.type == TEST
     ]
-    rows.sort(key=lambda row: sample.answers.item[row])
-    items = [sample.items[sample.answers.item[row]] for row in rows]
+    rows.sort(key=lambda row: dataset.answers.item[row])
+    items = [dataset.items[dataset.answers.item[row]] for row in rows]
     queries = [Query(i.episode, i.phase, about, i.question.objects, i.question.step) for i in items]
     records = []
     for row, query, worth in zip(rows, queries, expected_information(observer, queries), strict=True):
         phase, step, best = query.episode.phases[query.phase], query.step or 0, ranked(worth)[0]
-        event, chosen = phase.events[step], int(sample.answers.value[row])
+        event, chosen = phase.events[step], int(dataset.answers.value[row])
         tried = phase.name, step + 1, spell(event.objects), int(event.outcome), worth[chosen]
         records.append((*tried, spell(members(best, query.objects)), worth.max()))
     columns = ["phase", "step", "test", "outcome", "information", "best_test", "best"]
     return pd.DataFrame(records, pd.Index(rows, int), columns).astype({"information": float, "best": float})
 
 
-def _log_probabilities(sample: Sample, model: Model) -> Array:
-    """Each answer's. Tests are a softmax over information, as sharp as suits each group best."""
+def _log_probabilities(dataset: Dataset, model: Model) -> Array:
+    """Each answer's. Tests are a softmax over information, with each group's maximum likelihood sharpness."""
     model = load_model(model, "informative_tests")
-    likelihood = Prepared(model, sample.items, sample.study.scale).likelihood(sample.answers)
-    logs = likelihood.log_probability(model.batch({"test_sharpness": _SHARPNESS}), None)
-    logs = np.array([np.bincount(likelihood.row, own[likelihood.unit] * likelihood.weight) for own in logs])
-    best = np.array([np.bincount(sample.group, own) for own in logs]).argmax(0)
-    return logs[best[sample.group], np.arange(len(sample.group))]
+    model = replace(model.fix(*model.names), shared=frozenset()).having(
+        replace(TEST_SHARPNESS, low=0, free=True)
+    )
+    objective = Objective(BoundModel(model, dataset.study, dataset.items), dataset, prior_weight=0)
+    start = np.tile(objective.design.start, (1, objective.design.blocks, 1))
+    x, _ = maximise(objective, objective.weights(), start, tolerance=1e-8)
+    return objective.likelihood_weights @ objective.log_probability(x, objective.search)[0]
 
 
 def _summaries(rows: pd.DataFrame, by: list[str], logs: pd.DataFrame, names: list[str]) -> list[Record]:

@@ -1,7 +1,7 @@
 """The classical tests of a results section."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple, get_args
@@ -11,12 +11,12 @@ import pandas as pd
 
 from blicket.analysis.contrasts import Scores, pairs, score_answers
 from blicket.analysis.significance import Correction, Outcome, Tail, adjust, moments, run_test
-from blicket.errors import BlicketError, nearest
+from blicket.errors import BlicketError, as_list, check_known
 from blicket.progress import track
 from blicket.responses.questions import Questions
 from blicket.responses.reading import ResponsesSource, read_responses
 from blicket.responses.table import Responses
-from blicket.results import Record, Result
+from blicket.results import Record, Result, Table
 from blicket.study import StudySource
 
 # For each design: the test of single yes/no answers, the t test, and the permutation test.
@@ -50,6 +50,12 @@ class _Comparison(NamedTuple):
         return f"{first.cell.condition}, {first.name}: {first.group} {sign} {second.group}"
 
 
+class Tests(Result):
+    """The result of `stats`."""
+
+    tests, skipped = Table(), Table()
+
+
 def stats(
     study: StudySource,
     responses: ResponsesSource = None,
@@ -64,20 +70,51 @@ def stats(
     chance: float | None = None,
     trial: int | None = None,
     seed: int = 0,
-) -> Result:
-    """Tests against chance and between questions, conditions and groups, with effects and 95% intervals.
+) -> Tests:
+    """Run the classical tests: against chance, and between questions, conditions and groups.
 
-    By default each comparison gets the one test that suits it. `tests` names others, and `between`,
-    `questions`, `conditions` and `groups` narrow the comparisons, which are corrected as one family. With
-    `tail="greater"` the first of a pair, in the order given, is expected to be higher. A person counts once,
-    by their mean over trials, unless `trial` (from 1) picks one asking. `chance` replaces what guessing
-    gives. An option that no test would use is refused.
+    A person counts once, by their mean over trials. All the tests are corrected as one family, and an option
+    that no test would use is refused.
+
+    Parameters
+    ----------
+    study
+        What was shown and asked.
+    responses
+        The answers; by default a bundled study's own.
+    tests
+        Which tests to run. By default, each comparison gets the one that suits it.
+    between
+        Any of `chance`, `questions`, `conditions` and `groups`; by default all.
+    questions, conditions, groups
+        Compare only these, in this order.
+    tail
+        With `greater`, the first of a pair is expected to be higher.
+    correction
+        For multiple comparisons.
+    chance
+        In place of what guessing gives.
+    trial
+        Use only this asking of each question, from 1.
+    seed
+        For permutations.
+
+    Returns
+    -------
+    Tests
+        The tables `tests`, with effects and 95% intervals, and `skipped`.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.stats("gweon2010", between=["conditions"]).tests["p_value"].round(3).tolist()
+    [0.025]
     """
     responses = read_responses(responses, study)
-    tests = _known("test", tests, [name for names in _TESTS.values() for name in names])
-    between = _known("kind of comparison", between, BETWEEN)
-    _known("tail", tail, get_args(Tail))
-    _known("correction", correction, get_args(Correction))
+    tests = check_known("test", tests, [name for names in _TESTS.values() for name in names])
+    between = check_known("kind of comparison", between, BETWEEN)
+    check_known("tail", tail, get_args(Tail))
+    check_known("correction", correction, get_args(Correction))
     if set(tests) & set(_TESTS["paired"]) or "questions" in between:
         responses.need_people("a paired test")
     if "permutation" in tests:
@@ -96,7 +133,7 @@ def stats(
     if any(scores.repeated for scores in chosen):
         notes.append("Where a question was asked more than once, each person counts once, by their mean.")
     kinds = [kind for kind in between or BETWEEN if kind != "questions" or responses.has_people]
-    sets = {own.cell.question.label for own in chosen} & {"make_go", "stop"}
+    sets = {own.cell.question.label for own in chosen if own.cell.question.type.is_set}
     empty = answers["question"].isin(sets) & (answers["value"] == 0)
     if chance is not None:
         guessed = _with_chance(chosen, chance, bool(questions))
@@ -161,15 +198,7 @@ def stats(
     blank = {key for key in records[0] if all(record[key] is None for record in records)}
     records = [{key: value for key, value in record.items() if key not in blank} for record in records]
     notes.append(f"Tail: {tail}. Correction in p_adjusted: {correction}, over these {len(records)} tests.")
-    return Result({"tests": records, "skipped": skipped}, tuple(dict.fromkeys(notes)))
-
-
-def _known(what: str, names: str | Sequence[str], known: Iterable[str]) -> list[str]:
-    names = [names] if isinstance(names, str) else list(dict.fromkeys(names))
-    for name in names:
-        if name not in known:
-            raise BlicketError(f'there is no {what} "{name}". {nearest(name, known)}')
-    return names
+    return Tests({"tests": records, "skipped": skipped}, tuple(dict.fromkeys(notes)))
 
 
 def _filters(
@@ -177,10 +206,12 @@ def _filters(
 ) -> list[dict[str, Callable[..., bool]]]:
     """For the questions, the conditions and the groups that were named, whether each name means some scores."""
     asked = Questions(responses.study)
-    cells = {name: asked.named(name) for name in ([questions] if isinstance(questions, str) else questions)}
-    _known("question", [name for name in cells if not cells[name]], asked.labels)
-    conditions = _known("condition", conditions, [condition.name for condition in responses.study.conditions])
-    groups = _known("group", groups, responses.groups)
+    cells = {name: asked.named(name) for name in as_list(questions)}
+    check_known("question", [name for name in cells if not cells[name]], asked.labels)
+    conditions = check_known(
+        "condition", conditions, [condition.name for condition in responses.study.conditions]
+    )
+    groups = check_known("group", groups, responses.groups)
     return [
         {f'the question "{name}"': lambda own, name=name: own.cell in cells[name] for name in cells},
         {f'the condition "{name}"': lambda own, name=name: own.cell.condition == name for name in conditions},
@@ -217,8 +248,7 @@ def _with_chance(chosen: list[Scores], chance: float, named: bool) -> list[Score
     chosen = [
         replace(own, chance=chance)
         for own in chosen
-        if own.chance is not None
-        or (named and (own.cell.question.kind == "rule" or len(own.cell.question.objects) == 1))
+        if own.chance is not None or (named and len(own.cell.question.objects) <= 1)
     ]
     limits = {own.limits for own in chosen}
     if len(limits) > 1:

@@ -5,22 +5,29 @@ from typing import Literal
 
 import numpy as np
 
-from blicket.analysis.sources import ModelSource, load_model
-from blicket.errors import BlicketError, at, nearest
+from blicket.errors import BlicketError, at, nearest, takes_parameter_values
+from blicket.fitting.sources import ModelSource, load_model
 from blicket.inference.arrays import Array
+from blicket.models.cache import beliefs_of
 from blicket.models.learner import INFORMATION, Query
 from blicket.models.model import Model
-from blicket.models.prepared import check_fits
-from blicket.results import Result
-from blicket.study import Condition, StudySource, load_study
-from blicket.study.notation import parse_objects
-from blicket.study.parts import members, spell
+from blicket.results import Result, Table
+from blicket.study import Condition, Study, StudySource, load_study
+from blicket.study.notation import members, parse_objects, spell
+from blicket.study.questions import TEST
 
 MAX_SUGGESTED = 12  # objects to choose a set from
 
 About = Literal["blickets", "form", "both"]
 
 
+class Suggestions(Result):
+    """The result of `suggest`."""
+
+    tests = Table()
+
+
+@takes_parameter_values
 def suggest(
     study: StudySource,
     model: ModelSource = None,
@@ -31,16 +38,35 @@ def suggest(
     top: int | None = None,
     group: str | None = None,
     **values: float,
-) -> Result:
-    """The `tests` that could follow each condition's last phase, the most informative first.
+) -> Suggestions:
+    """Rank the tests that could follow each condition's last phase, by their expected information gain.
 
-    `information` is in bits, `about` the `blickets`, the `form` (the machine's rule) or `both`. A test is a
-    set of `at_most` so many of the `objects`, which are the phase's own by default and may include new
-    ones. Only the `top` few of each condition are kept, if that is given.
+    Parameters
+    ----------
+    study, model, group, **values
+        As for `predict`.
+    about
+        What the information is about: the `blickets`, the `form` (the machine's rule) or `both`.
+    objects
+        Those to choose a set from. They are the phase's own by default, and may include new ones.
+    at_most
+        The most objects in a test.
+    top
+        How many tests to keep for each condition.
+
+    Returns
+    -------
+    Suggestions
+        The table `tests`, with each one's `information` in bits.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> study = {"conditions": {"quick": {"phases": [{"events": "A- AB+"}]}}}
+    >>> blicket.suggest(study, "threshold", top=1).tests["test"].tolist()
+    ['B']
     """
-    study = load_study(study)
-    if study.kind != "causal":
-        raise BlicketError(f"{study.source}: has a box, and no machine to test. Give a study with phases.")
+    study = load_testable(study)
     if any(limit is not None and limit < 1 for limit in (at_most, top)):
         raise BlicketError("at_most and top must be 1 or more.")
     model = load_model(model, study=study, group=group, **values)
@@ -58,25 +84,22 @@ def suggest(
             }
             for code in sets[:top]
         ]
-    return Result({"tests": records})
+    return Suggestions({"tests": records})
 
 
 def expected_information(model: Model, queries: Sequence[Query]) -> list[Array]:
     """For each query, the bits expected from each set of its objects, by bit mask."""
-    if other := next((query.kind for query in queries if query.kind not in INFORMATION), None):
+    if other := next((query.belief for query in queries if query.belief not in INFORMATION), None):
         raise BlicketError(f'information cannot be about "{other}". {nearest(other, INFORMATION)}')
-    return beliefs(model, queries)
+    return beliefs_of(model, queries)
 
 
-def beliefs(model: Model, queries: Sequence[Query]) -> list[Array]:
-    """Each query's belief, at the model's own values."""
-    if not queries:
-        return []
-    check_fits(model, "causal", queries)
-    batch = model.batch()
-    values = {parameter.name: batch[parameter.name] for parameter in model.learner.parameters}
-    found = model.learner.prepare(queries, 0)(values, None)[0]
-    return np.split(found, np.cumsum([query.width for query in queries])[:-1])
+def load_testable(source: StudySource) -> Study:
+    """A study in which objects can be tried."""
+    study = load_study(source)
+    if TEST not in study.task.question_types:
+        raise BlicketError(f"{study.source}: has no machine to test. Give a study with phases.")
+    return study
 
 
 def ranked(worth: Array) -> list[int]:

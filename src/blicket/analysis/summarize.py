@@ -7,23 +7,46 @@ import numpy as np
 import pandas as pd
 
 from blicket.analysis.significance import clopper_pearson, t_interval
-from blicket.responses.questions import CHOICES, Cell, Questions, is_rated
+from blicket.responses.questions import Cell, Questions
 from blicket.responses.reading import ResponsesSource, read_responses
 from blicket.responses.table import Responses
-from blicket.results import Record, Result
+from blicket.results import Record, Result, Table
 from blicket.study import Question, StudySource
+from blicket.study.questions import TEST
 
 _PLACE = ["group", "condition", "phase", "question"]
 _FIGURES = ("yes", "proportion", "mean", "sd", "low", "high")
 _FEW_OPTIONS = 16  # with more, options that nobody chose get no row
 
 
-def summarize(study: StudySource, responses: ResponsesSource = None) -> Result:
-    """Counts or means with 95% intervals for each group and question, and the rows left out.
+class Summary(Result):
+    """The result of `summarize`."""
 
-    `n` counts usable answers, so it has neither the unsure nor the missing ones. Where a question was asked
-    again, `people` says how many gave them, and the interval comes from each person's own mean. Any
-    covariates that were read are described in the table `covariates`.
+    responses, left_out, covariates = Table(), Table(), Table()
+
+
+def summarize(study: StudySource, responses: ResponsesSource = None) -> Summary:
+    """Count or average the answers to each question, with 95% intervals, and list the rows left out.
+
+    Parameters
+    ----------
+    study
+        What was shown and asked.
+    responses
+        The answers; by default a bundled study's own.
+
+    Returns
+    -------
+    Summary
+        The tables `responses`, `left_out` and, if any were read, `covariates`. `n` counts usable answers, so
+        it has neither the unsure nor the missing ones. Where a question was asked again, `people` says how
+        many gave them, and the interval comes from each person's own mean.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.summarize("gweon2010").responses["yes"].tolist()
+    [12, 5]
     """
     responses = read_responses(responses, study)
     answers = responses.answers
@@ -48,7 +71,7 @@ def summarize(study: StudySource, responses: ResponsesSource = None) -> Result:
     tables: dict[str, Sequence[Record]] = {"responses": records, "left_out": responses.left_out}
     if len(responses.covariates.columns):
         tables["covariates"] = _covariates(responses)
-    return Result(tables, notes)
+    return Summary(tables, notes)
 
 
 def _covariates(responses: Responses) -> list[Record]:
@@ -65,7 +88,7 @@ def _covariates(responses: Responses) -> list[Record]:
 def _cells(responses: Responses) -> list[Cell]:
     """The study's questions, then people's own tests."""
     tests = [
-        Cell(condition.name, phase.name, Question("test", condition.objects(index)))
+        Cell(condition.name, phase.name, Question(TEST, condition.objects(index)))
         for condition in responses.study.conditions
         for index, phase in enumerate(condition.phases)
     ]
@@ -93,16 +116,16 @@ def _describe(answers: pd.DataFrame, question: Question, responses: Responses) -
         interval = exact if people == n else over_people(hits.astype(float), 0, 1)
         return blank | {"yes": yes, "proportion": yes / n} | interval
 
-    numeric = question.kind == "count" or is_rated(question, responses.study)
+    answer_type = responses.study.answer_type(question)
     if not n:
-        return [blank | {"yes": None if numeric else 0}]
-    if question.kind in CHOICES:
+        return [blank | {"yes": None if answer_type.is_numeric else 0}]
+    if answer_type.is_choice:
         options = question.options
         codes = range(len(options)) if len(options) <= _FEW_OPTIONS else np.unique(value).astype(int)
         return [{"question": f"{question.label}:{options[code]}"} | share(value == code) for code in codes]
-    if not numeric:
+    if answer_type.is_binary:
         return [share(value == 1)]
-    low, high = (question.kind != "count" and responses.study.scale) or (0, math.inf)
+    low, high = answer_type.limits
     mean = float(value @ count / n)
     if owner is not None:
         sd = float(value.std(ddof=1)) if n > 1 else None

@@ -1,4 +1,4 @@
-"""The command line. Each command is a module here, and a thin call of a public function."""
+"""The command line. Each command is a thin call of a public function."""
 
 import os
 import signal
@@ -11,21 +11,24 @@ import click
 from blicket import __version__
 from blicket.errors import BlicketError
 
-# Our matrices are small: extra BLAS threads slow the start, and fight with parallel workers.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-_COMMANDS = (
-    *("predict", "reproduce", "summarize", "stats", "fit", "compare", "report"),
-    *("simulate", "recover", "power", "design", "export", "suggest", "score", "explore"),
-)
+# Where each command is. A module is imported only when one of its commands is called.
+_MODULES = {
+    **dict.fromkeys(["predict", "models", "reproduce", "suggest", "score", "explore"], "beliefs"),
+    **dict.fromkeys(["summarize", "stats", "fit", "compare", "report"], "analyses"),
+    **dict.fromkeys(["simulate", "recover", "power", "design", "export"], "planning"),
+}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"blicket.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+        return (
+            getattr(import_module(f"blicket.cli.{_MODULES[cmd_name]}"), cmd_name)
+            if cmd_name in _MODULES
+            else None
+        )
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -34,7 +37,9 @@ class _Commands(click.Group):
             _fail(str(error))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Run as the whole process, whose signals and streams are then ours to set."""
+        """Run as the whole process, whose environment, signals and streams are then ours to set."""
+        # Our matrices are small: extra BLAS threads slow the start, and fight with parallel workers.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         # Unwind as on Ctrl+C, so that drafts are removed and workers end.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         if sys.stdout is None:

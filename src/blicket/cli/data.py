@@ -31,6 +31,11 @@ def reads_data(run: Callable[..., T]) -> Callable[..., T]:
     @click.option("--scale", type=(float, float), metavar="LOW HIGH", help="The ends of the rating scale.")
     @click.option("--sheet", metavar="NAME", help="The sheet of an Excel workbook.")
     @click.option("--group", "groups", multiple=True, metavar="NAME", help="Keep only these groups.")
+    @click.option(
+        "--same-people/--different-people",
+        default=None,
+        help="Whether an ID in several groups is one person.",
+    )
     @functools.wraps(run)
     def reading(
         study: str, data: str | None, groups: tuple[str, ...], covariates: tuple[str, ...], **arguments: Any
@@ -45,7 +50,9 @@ def reads_data(run: Callable[..., T]) -> Callable[..., T]:
                 f'nothing here uses the covariate "{min(unused)}". Leave it out, or let a parameter follow it, as '
                 f"with fit --trend bias_mean={min(unused)}. That fit then serves as a --model to compare or report."
             )
-        options = {name: arguments.pop(name) for name in ("mapping", "events", "scale", "sheet")}
+        options = {
+            name: arguments.pop(name) for name in ("mapping", "events", "scale", "sheet", "same_people")
+        }
         responses = read_responses(data, study, covariates=[*covariates, *followed], **options)
         inputs = tuple(path for path in (study, data, options["mapping"], options["events"]) if path)
         return run(responses=responses.only(*groups) if groups else responses, inputs=inputs, **arguments)
@@ -55,7 +62,7 @@ def reads_data(run: Callable[..., T]) -> Callable[..., T]:
 
 def _followed(arguments: dict[str, Any], study: str) -> list[str]:
     """The covariates that a command's trends follow, those of saved fits included."""
-    from blicket.analysis.sources import to_fit
+    from blicket.fitting.sources import model_to_fit
 
     saved = [
         path
@@ -64,5 +71,5 @@ def _followed(arguments: dict[str, Any], study: str) -> list[str]:
     ]
     return [
         *arguments.get("trend", {}).values(),
-        *(column for path in saved for _, column in to_fit(path, load_study(study)).trend),
+        *(column for path in saved for _, column in model_to_fit(path, load_study(study)).trend),
     ]

@@ -1,1 +1,1 @@
-"""Learners, response rules, and the models that join them."""
+"""Learners, response models, and the models that join them."""

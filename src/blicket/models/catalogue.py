@@ -4,21 +4,18 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from blicket.errors import BlicketError, nearest
-from blicket.models import forms
-from blicket.models.causal import Causal
-from blicket.models.choices import Test
-from blicket.models.extensions import Interference, Selective, Transfer
-from blicket.models.learner import Belief, Learner
-from blicket.models.mcmc import Mcmc
+from blicket.models.learner import Learner
+from blicket.models.machine.families import Logistic, NoisyOr, Threshold
+from blicket.models.machine.hierarchical import Hierarchical
+from blicket.models.machine.rivals import ActivationRate, QuestionMeans, RescorlaWagner
 from blicket.models.model import Model
-from blicket.models.one_sample import OneSample
-from blicket.models.population import Population
-from blicket.models.prepared import items_of
-from blicket.models.rivals import ActivationRate, QuestionMeans, RescorlaWagner
-from blicket.models.rules import RatioLink
-from blicket.models.sampling import Sampling
+from blicket.models.parts import with_parts
+from blicket.models.property_induction import PropertyInduction
+from blicket.models.response_models.links import RatioLink
+from blicket.results import Record
 from blicket.study import Study
 
 PRIOR = ("gain_mean", "gain_var", "bias_mean", "bias_var", "rate_mean", "rate_size")
@@ -38,138 +35,143 @@ _FITTED = {
 }
 
 
-def _preset(name: str) -> Model:
-    model = Model.of(name, Causal(forms.LOGISTIC))
-    return model.set(**dict(zip(PRIOR, PRESETS[name], strict=True))).free(*PRIOR)
+def _hierarchical(preset: str = "children") -> Model:
+    return (
+        Model.of("", Hierarchical(Logistic()))
+        .set(**dict(zip(PRIOR, PRESETS[preset], strict=True)))
+        .free(*PRIOR)
+    )
 
 
-def _published(name: str) -> Model:
-    return replace(_preset(name), published=frozenset(PRIOR))
+def _published(preset: str) -> Model:
+    return replace(_hierarchical(preset), published=frozenset(PRIOR))
 
 
 def _extended(group: str) -> Model:
-    return _preset(group).set(**dict(zip(_EXTENDED, _FITTED[group], strict=True))).free(*_EXTENDED)
+    return _hierarchical().set(**dict(zip(_EXTENDED, _FITTED[group], strict=True))).free(*_EXTENDED)
 
 
 def _adult_but(name: str) -> Model:
     """Everyone has the adults' prior; other groups differ from them in one parameter."""
-    return replace(
-        _preset("adults").fix(*PRIOR).free(name),
-        inherited=frozenset(PRIOR),
-        departures=frozenset([name]),
-    )
-
-
-def _infants(each_draw: bool = False) -> Model:
-    return Model.of("infants", Sampling(each_draw), RatioLink())
+    model = _hierarchical("adults").fix(*PRIOR).free(name)
+    return replace(model, inherited=frozenset(PRIOR), departures=frozenset([name]))
 
 
 def _associative(learner: Learner) -> Model:
     return Model.of("", learner).free("decisiveness", "yes_bias")
 
 
-def _with_learner(model: Model, learner: Learner) -> Model:
-    """Swap the learner, and keep the parameters that the two have in common."""
-    swapped = Model.of(model.name, learner, model.link).having(*model.parameters)
-    kept = swapped.values.keys()
-    return replace(
-        model,
-        learner=learner,
-        parameters=swapped.parameters,
-        shared=model.shared & kept,
-        inherited=model.inherited & kept,
-        published=model.published & kept,
-    )
+def _infants(each_draw: bool = False) -> Model:
+    return Model.of("", PropertyInduction(each_draw), RatioLink())
 
 
-def _causal(model: Model) -> Causal:
-    if type(model.learner) is not Causal:  # a second change of learner would undo the first
-        raise BlicketError('this part must come straight after a hierarchical model, as in "children+…".')
-    return model.learner
+class Entry(NamedTuple):
+    """How to make a model, and what it claims. One that is seldom used is left out of the short table."""
+
+    make: Callable[[], Model]
+    summary: str
+    seldom_used: bool = False
 
 
-def _with_form(family: forms.Family, model: Model) -> Model:
-    return _with_learner(model, replace(_causal(model), family=family))
-
-
-def _learning_fixed(model: Model) -> Model:
-    return replace(
-        model.fix(*(parameter.name for parameter in model.learner.parameters)), inherited=frozenset()
-    )
-
-
-def _population(annealing: bool, model: Model) -> Model:
-    model = _with_learner(_learning_fixed(model), Population(_causal(model), annealing))
-    if annealing and model["temperature"].value == 1:  # there would be nothing to cool
-        model = model.set(temperature=4)
-    return model.free("temperature")
-
-
-def _exploring(belief: Belief | None, model: Model) -> Model:
-    model = replace(_learning_fixed(model), rules={**model.rules, "test": partial(Test, belief)})
-    return model.set(test_sharpness=5).free("test_sharpness") if belief else model
-
-
-_BASES: dict[str, Callable[[], Model]] = {
-    **{name: partial(_published, name) for name in PRESETS},
-    "noisy_or": lambda: Model.of("", Causal(forms.NOISY_OR)),
-    "threshold": lambda: Model.of("", Causal(forms.THRESHOLD)),
-    "hierarchical": lambda: _preset("children"),
-    "no_transfer": lambda: _preset("children").set(memory=0),
-    "extended": partial(_extended, "children"),
-    "extended_adults": partial(_extended, "adults"),
-    "diffuse_prior": lambda: _preset("children"),
-    "one_prior": lambda: _preset("children").share(*PRIOR),
-    "same_mean": lambda: _preset("children").share("gain_mean", "bias_mean", "rate_mean"),
-    "different_mean": lambda: _preset("children").share("gain_var", "bias_var", "rate_size"),
-    "tempered_adult": lambda: _adult_but("temperature"),
-    "adult_noise": lambda: _adult_but("lapse"),
-    "adult_yes_bias": lambda: _adult_but("yes_bias"),
-    "population": lambda: _population(False, _preset("adults")),
-    "annealing": lambda: _population(True, _preset("adults")),
-    "activation_rate": lambda: _associative(ActivationRate()),
-    "rescorla_wagner": lambda: _associative(RescorlaWagner()),
-    "infants": _infants,
-    "joint": _infants,
-    "random_only": lambda: _infants().set(alpha=0),
-    "selective_only": lambda: _infants().set(alpha=1),
-    "fresh_choice": lambda: _infants(each_draw=True),
-}
-
-_PARTS: dict[str, Callable[[Model], Model]] = {
-    "noisy_or": partial(_with_form, forms.NOISY_OR),
-    "threshold": partial(_with_form, forms.THRESHOLD),
-    "interference": lambda model: _with_learner(model, Interference(_causal(model).family)),
-    "selection": lambda model: _with_learner(model, Selective(_causal(model).family)),
-    "transfer": lambda model: _with_learner(model, Transfer(_causal(model).family)),
-    "pooled": lambda model: model.share("gain_mean", "gain_var", "rate_mean", "rate_size"),
-    "fixed": _learning_fixed,
-    "tempered": lambda model: model.free("temperature"),
-    "forgetting": lambda model: model.free("memory"),
-    "discounting": lambda model: model.free("sorted_weight"),
-    "softmax": lambda model: model.free("decisiveness"),
-    "lapse": lambda model: model.free("lapse"),
-    "yes_bias": lambda model: model.free("yes_bias"),
-    "one_sample": lambda model: replace(model, rules={**model.rules, "judgment": OneSample}).having(
-        replace(model["decisiveness"], value=1, low=1, high=1, allowed="[1, 1]", free=False)
+CATALOGUE = {
+    "children": Entry(
+        partial(_published, "children"), "The hierarchical model with the children's published prior."
     ),
-    "mcmc": lambda model: _with_learner(_learning_fixed(model), Mcmc(_causal(model))),
-    "population": partial(_population, False),
-    "annealing": partial(_population, True),
-    "random_tests": partial(_exploring, None),
-    "positive_tests": partial(_exploring, "sets"),
-    "blicket_tests": partial(_exploring, "blickets"),
-    "form_tests": partial(_exploring, "form"),
-    "informative_tests": partial(_exploring, "both"),
-    "test_cost": lambda model: model.free("test_cost"),
+    "adults": Entry(
+        partial(_published, "adults"), "The hierarchical model with the adults' published prior."
+    ),
+    "hierarchical": Entry(
+        _hierarchical,
+        "People learn the machine's form and the rate of blickets. Each group has its own prior.",
+    ),
+    "noisy_or": Entry(
+        lambda: Model.of("", Hierarchical(NoisyOr())),
+        "Any one blicket can activate the machine, with a strength that is learnt.",
+    ),
+    "threshold": Entry(
+        lambda: Model.of("", Hierarchical(Threshold())), "The machine needs one blicket, two, or all of them."
+    ),
+    "no_transfer": Entry(
+        lambda: _hierarchical().set(memory=0),
+        "People reason from the latest phase's events, and carry nothing over from earlier ones.",
+    ),
+    "tempered_adult": Entry(
+        partial(_adult_but, "temperature"),
+        "Everyone has the adults' prior, and other groups hold flatter beliefs.",
+    ),
+    "rescorla_wagner": Entry(
+        lambda: _associative(RescorlaWagner()),
+        "An object is judged by an association that prediction errors strengthen or weaken.",
+    ),
+    "adults2010": Entry(
+        partial(_published, "adults2010"), "The adults' prior of Lucas and Griffiths (2010).", True
+    ),
+    "non_hierarchical": Entry(
+        lambda: Model.of("", QuestionMeans(())),
+        "No event matters, not even in the test: each group has one mean for each question.",
+        True,
+    ),
+    "one_prior": Entry(
+        lambda: _hierarchical().share(*PRIOR),
+        "The hierarchical model, with the same prior for all groups.",
+        True,
+    ),
+    "same_mean": Entry(
+        lambda: _hierarchical().share("gain_mean", "bias_mean", "rate_mean"),
+        "The hierarchical model; groups' priors differ only in their spread.",
+        True,
+    ),
+    "different_mean": Entry(
+        lambda: _hierarchical().share("gain_var", "bias_var", "rate_size"),
+        "The hierarchical model; groups' priors differ only in their means.",
+        True,
+    ),
+    "adult_noise": Entry(
+        partial(_adult_but, "lapse"),
+        "Everyone has the adults' prior, and other groups sometimes guess.",
+        True,
+    ),
+    "adult_yes_bias": Entry(
+        partial(_adult_but, "yes_bias"),
+        "Everyone has the adults' prior, and other groups lean toward yes or no.",
+        True,
+    ),
+    "activation_rate": Entry(
+        lambda: _associative(ActivationRate()),
+        "An object is judged by how often the machine activated with it.",
+        True,
+    ),
+    "extended": Entry(
+        partial(_extended, "children"),
+        "With lapses and discounted sorting, as fitted to lucas2014's children.",
+        True,
+    ),
+    "extended_adults": Entry(partial(_extended, "adults"), "The same, as fitted to its adults.", True),
+    "population": Entry(
+        lambda: with_parts(_hierarchical("adults"), "population"),
+        "Each person holds one hypothesis, and revises it after each event.",
+        True,
+    ),
+    "annealing": Entry(
+        lambda: with_parts(_hierarchical("adults"), "annealing"),
+        "The same, with revisions that grow less wild.",
+        True,
+    ),
+    "infants": Entry(_infants, "Learners infer both what has the property and how the sample was drawn."),
+    "random_only": Entry(
+        lambda: _infants().set(alpha=0), "Learners assume that the sample was drawn from the whole box."
+    ),
+    "selective_only": Entry(
+        lambda: _infants().set(alpha=1),
+        "Learners assume that the sample was drawn only from what has the property.",
+    ),
+    "fresh_choice": Entry(
+        partial(_infants, True), "Learners assume that the way of drawing was chosen afresh for each draw."
+    ),
 }
+ALIASES = {"diffuse_prior": "hierarchical", "joint": "infants"}  # the papers' own words
 
-BASES = (*_BASES, "non_hierarchical")
-DEFAULTS = {"causal": "children", "sampling": "infants"}
-
-
-# Every account tried for `extended`. Each of the two rounds was written down before it was scored, and the
-# winner is the one with the best held-out log score.
+# The accounts among which `extended` was chosen, so that `compare --model candidates` can score that choice.
 CANDIDATES = (
     "hierarchical",
     "hierarchical+discounting",
@@ -185,7 +187,6 @@ CANDIDATES = (
     "hierarchical+pooled+discounting+yes_bias",
     "hierarchical+pooled+discounting+yes_bias+softmax",
     "hierarchical+selection+pooled+discounting+yes_bias+softmax",
-    # The second round, drawn up after seeing where the first failed.
     "hierarchical+interference",
     "hierarchical+interference+lapse",
     "hierarchical+interference+softmax",
@@ -198,34 +199,60 @@ CANDIDATES = (
 )
 
 
-def rivals(kind: str) -> list[str]:
-    """The accounts that `compare` ranks by default."""
-    if kind == "sampling":
-        return ["joint", "random_only", "selective_only", "fresh_choice"]
+def register_model(model: Model, summary: str = "") -> None:
+    """Let a model of your own be called by its name, be a task's preset or rival, and be saved.
+
+    Parameters
+    ----------
+    model
+        Its name must be in small letters. Register it again before you open a file that holds it.
+    summary
+        What it claims, for reports and `blicket models`.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.register_model(blicket.load_model("adults", temperature=2).named("hot_adults"))
+    >>> blicket.load_model("hot_adults+lapse").values["temperature"]
+    2.0
+    """
+    name = model.name
+    if name != _folded(name) or "+" in name or name in _BUILT_IN:
+        raise BlicketError(
+            f'"{name}" is taken, or is not in small letters and underscores. Rename the model.'
+        )
+    CATALOGUE[name] = Entry(lambda: model, summary)
+
+
+_BUILT_IN = {*CATALOGUE, *ALIASES}
+
+
+def find_entry(name: object) -> Entry | None:
+    return CATALOGUE.get(ALIASES.get(str(name), str(name)))
+
+
+def list_models(everything: bool = False) -> list[Record]:
+    """The catalogue as a table, by task."""
     return [
-        *("hierarchical", "no_transfer", "non_hierarchical", "one_prior", "same_mean", "different_mean"),
-        *("tempered_adult", "adult_noise", "adult_yes_bias", "activation_rate", "rescorla_wagner"),
+        {"task": ", ".join(entry.make().learner.tasks) or "any", "model": name, "claim": entry.summary}
+        for name, entry in CATALOGUE.items()
+        if everything or not entry.seldom_used
     ]
 
 
 def build(name: str, study: Study | None = None) -> Model:
     """The model of this name. One with a parameter for each question needs the study."""
-    base, *parts = (word.strip().casefold().replace("-", "_") for word in name.split("+"))
-    if base == "non_hierarchical":
-        items = items_of(study) if study else []
-        labels = dict.fromkeys(i.question.label for i in items if i.question.kind in QuestionMeans.kinds)
-        model = Model.of(base, QuestionMeans(tuple(labels)))
-    elif base in _BASES:
-        model = _BASES[base]()
-    else:
-        raise BlicketError(f'there is no model or file "{name}". {nearest(base, BASES)}')
+    base, *parts = map(_folded, name.split("+"))
+    if not (entry := find_entry(base)):
+        if not (hint := nearest(base, [*CATALOGUE, *ALIASES])).endswith("?"):
+            usual = [r["model"] for r in list_models() if not study or r["task"] in (study.task.name, "any")]
+            hint = f"Use one of {', '.join(usual)}, or see `blicket models`."
+        raise BlicketError(f'there is no model or file "{name}". {hint}')
+    model = entry.make()
+    if study and isinstance(model.learner, QuestionMeans):
+        model = Model.of(base, QuestionMeans.of(study))
     return with_parts(replace(model, name=base, recipe=base), *parts)
 
 
-def with_parts(model: Model, *parts: str) -> Model:
-    for part in parts:
-        if part not in _PARTS:
-            raise BlicketError(f'a model has no part "{part}". {nearest(part, _PARTS)}')
-        recipe = model.recipe and f"{model.recipe}+{part}"
-        model = replace(_PARTS[part](model), name=f"{model.name}+{part}", recipe=recipe)
-    return model
+def _folded(word: str) -> str:
+    return word.strip().casefold().replace("-", "_")

@@ -1,47 +1,54 @@
-"""A model: a learner, its response rules, and named parameters."""
+"""A model: a learner, its response models, and named parameters."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from blicket.errors import BlicketError, at, nearest
-from blicket.models import amounts, choices
 from blicket.models.learner import Learner
 from blicket.models.parameters import Parameter, Values
-from blicket.models.rules import LAPSE, Item, Link, Rule, YesNo
-
-RuleMaker = Callable[[Sequence[Item], Link, tuple[float, float] | None], Rule]
-
-_RULES: Mapping[str, RuleMaker] = {
-    "judgment": YesNo,
-    "activates": YesNo,
-    "rating": amounts.Rating,
-    "count": amounts.Count,
-    "make_go": choices.Intervention,
-    "stop": choices.Intervention,
-    "rule": choices.WhichRule,
-    "test": partial(choices.Test, None),
-}
+from blicket.models.response_models import RESPONSE_MODELS
+from blicket.models.response_models.base import ResponseModel
+from blicket.models.response_models.links import Link
+from blicket.study.parts import Task
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """An immutable model. Its methods return changed copies.
+    """An immutable model, whose methods return changed copies. `load_model` and `Model.of` make one.
 
-    A fit gives each group its own value of a free parameter, unless it is `shared`. Given a
-    `reference` group, the `inherited` parameters are fitted too, for all groups at once, and the
-    `departures` keep their present values in that group. `trend` gives the covariate that a parameter follows.
-    `published` parameters are a preset's: `fit` starts from them, and a comparison keeps them.
+    It carries the parameters of its learner and of yes-or-no answers. Those of another type of question join
+    it once they are set or fitted, and otherwise have their defaults wherever such a question is asked.
+
+    Attributes
+    ----------
+    values
+        Each parameter's value, by name. `model["name"]` gives the whole `Parameter`.
+    shared
+        The free parameters that have one value for all groups. Each group has its own value of the others.
+    reference, inherited, departures
+        Given a reference group, the inherited parameters are fitted for all groups at once, and the
+        departures keep their present values in that group.
+    trend
+        Pairs of a parameter and the covariate that it follows.
+    published
+        A preset's parameters: `fit` starts from their values, and a comparison keeps them.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.load_model("adults").set(temperature=2).free("lapse").values["temperature"]
+    2.0
     """
 
     name: str
     learner: Learner
     parameters: tuple[Parameter, ...]
     link: Link
-    rules: Mapping[str, RuleMaker] = field(default_factory=lambda: _RULES)
+    own_responses: tuple[tuple[str, type[ResponseModel]], ...] = ()  # by question type, in place of the usual
     shared: frozenset[str] = frozenset()
     reference: str | None = None
     inherited: frozenset[str] = frozenset()
@@ -52,24 +59,50 @@ class Model:
 
     @staticmethod
     def of(name: str, learner: Learner, link: Link | None = None) -> "Model":
-        """A learner with the usual rules."""
-        link = link or Link()
-        answering = (*link.parameters, LAPSE, *amounts.PARAMETERS, *choices.PARAMETERS)
-        parameters = (*learner.parameters, *answering)
-        names = [parameter.name for parameter in parameters]
+        """A learner with the usual response models."""
+        model = Model(name, learner, (), link or Link())
+        names = [parameter.name for parameter in learner.parameters] + list(model._response_defaults())
         if taken := next((name for name in names if names.count(name) > 1), None):
             raise BlicketError(f'the name "{taken}" is taken by another parameter. Choose another.')
-        return Model(name, learner, parameters, link)
+        return model.having()
 
-    def __getitem__(self, name: str) -> Parameter:
-        for parameter in self.parameters:
-            if parameter.name == name:
-                return parameter
-        raise BlicketError(f'model "{self.name}" has no parameter "{name}". {nearest(name, self.values)}')
+    def check_task(self, task: Task) -> None:
+        """Refuse a task that the learner is not for."""
+        if self.learner.tasks and task.name not in self.learner.tasks:
+            raise BlicketError(
+                f'model "{self.name}" is not for a {task.name} study. Use one that is, such as "{task.presets[0]}".'
+            )
+
+    def response_model(self, question_type: str) -> type[ResponseModel]:
+        if question_type not in RESPONSE_MODELS:
+            raise BlicketError(
+                f'"{question_type}" has no response model. Give one to register_question_type.'
+            )
+        return dict(self.own_responses).get(question_type, RESPONSE_MODELS[question_type])
+
+    def _response_defaults(self) -> dict[str, Parameter]:
+        return {p.name: p for each in RESPONSE_MODELS.values() for p in each.parameters(self.link)}
+
+    @cached_property
+    def _carried(self) -> dict[str, Parameter]:
+        return {parameter.name: parameter for parameter in self.parameters}
+
+    @property
+    def names(self) -> list[str]:
+        """Of every parameter that can be set."""
+        return list(self._carried | self._response_defaults())
 
     @property
     def values(self) -> dict[str, float]:
         return {parameter.name: parameter.value for parameter in self.parameters}
+
+    def __getitem__(self, name: str) -> Parameter:
+        if parameter := self._carried.get(name) or self._response_defaults().get(name):
+            return parameter
+        raise BlicketError(f'model "{self.name}" has no parameter "{name}". {nearest(name, self.names)}')
+
+    def can_set(self, name: str) -> bool:
+        return name in self.names or f"{name}_size" in self.values
 
     def set(self, **values: float) -> "Model":
         """Fix parameters at values. `rate=0.3` is short for `rate_mean=0.3, rate_size=inf`, and so on."""
@@ -100,10 +133,15 @@ class Model:
 
     def having(self, *parameters: Parameter) -> "Model":
         """The model with these in place of the parameters of the same names."""
+        if self.parameters and not parameters:
+            return self
         new = {parameter.name: parameter for parameter in parameters}
+        always = {p.name: p for p in (*self.learner.parameters, *ResponseModel.parameters(self.link))}
+        defaults = always | self._response_defaults()
+        latest = (new.get(name) or self._carried.get(name, default) for name, default in defaults.items())
         return replace(
             self,
-            parameters=tuple(new.get(old.name, old) for old in self.parameters),
+            parameters=tuple(p for p in latest if p.name in always or p != defaults[p.name]),
             trend=tuple(pair for pair in self.trend if pair[0] not in new or new[pair[0]].free),
             published=self.published - new.keys(),
         )
@@ -126,13 +164,12 @@ class Model:
         """Whether a fit to several groups must know which one the others depart from."""
         return bool(self.inherited) or any(self[name].free for name in self.departures)
 
-    def batch(self, values: Mapping[str, object] | None = None) -> Values:
-        """A batch with these numbers or vectors, and the model's own values for the rest."""
+    def batch(self, values: Mapping[str, object] | None = None, size: int = 1) -> Values:
+        """A batch of at least this size, with these numbers or vectors and the model's own values for the rest."""
         given = {self[name].name: np.asarray(column, float) for name, column in (values or {}).items()}
-        size = max((column.size for column in given.values()), default=1)
-        return {name: np.full(size, given.get(name, value), float) for name, value in self.values.items()}
+        size = max([size, *(column.size for column in given.values())])
+        return {name: np.full(size, value, float) for name, value in (self.values | given).items()}
 
     def __repr__(self) -> str:
-        names = {parameter.name for parameter in self.learner.parameters}
-        shown = ", ".join(f"{name}={value:g}" for name, value in self.values.items() if name in names)
+        shown = ", ".join(f"{p.name}={self[p.name].value:g}" for p in self.learner.parameters)
         return f"<Model {self.name}: {shown}>"

@@ -7,57 +7,105 @@ from typing import Any
 
 import numpy as np
 
-from blicket.errors import BlicketError, at
+from blicket.errors import BlicketError
 from blicket.inference.arrays import Array, logit
 from blicket.inference.forms import Form
 from blicket.inference.priors import Prior
-from blicket.models import forms
-from blicket.models.causal import Causal
-from blicket.models.learner import Beliefs, Learner, Query, Search
+from blicket.models.learner import Learner, Query
+from blicket.models.machine.families import Family, Setting, beta, gamma, point_mass
+from blicket.models.machine.hierarchical import Hierarchical
 from blicket.models.model import Model
-from blicket.models.parameters import Parameter, Values, beta_prior, gamma_prior
-from blicket.study import Condition, Question
+from blicket.models.parameters import Parameter, Values, batch_size, beta_prior, gamma_prior
+
+_PRIORS = {"gamma": gamma, "beta": beta}
 
 
 def own_form(activation: Callable[..., Any], **priors: float | tuple[str, float, float]) -> Model:
-    """The hierarchical model with your own form, `activation(n, m, **parameters)`.
+    """The hierarchical model with a form of your own.
 
-    It gives P(the machine activates) with `n` blickets on it and `m` among the phase's objects, and must
-    accept NumPy arrays for its parameters. Each is a number, which fixes it, or its prior:
-    `("gamma", mean, variance)` or `("beta", mean, size)`. At most two may have priors.
+    Parameters
+    ----------
+    activation
+        `activation(n, m, **parameters)` gives the chance that the machine activates with `n` blickets on it and
+        `m` among the phase's objects. It must accept NumPy arrays for its parameters.
+    **priors
+        For each parameter a number, which fixes it, or the learner's prior over it: `("gamma", mean, variance)`
+        or `("beta", mean, size)`. At most two may have priors.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> import blicket
+    >>> def noisy_or(n, m, strength):
+    ...     return 1 - 0.99 * (1 - strength) ** n
+    >>> blicket.own_form(noisy_or, strength=("beta", 0.8, 5)).values["strength_mean"]
+    0.8
     """
     uncertain = {name: prior for name, prior in priors.items() if isinstance(prior, tuple | list)}
-    if len(uncertain) > 2 or any(len(p) != 3 or p[0] not in ("gamma", "beta") for p in uncertain.values()):
+    if len(uncertain) > 2 or any(len(prior) != 3 or prior[0] not in _PRIORS for prior in uncertain.values()):
         raise BlicketError('give at most two priors, each ("gamma", mean, variance) or ("beta", mean, size).')
     constants = {name: value for name, value in priors.items() if not isinstance(value, tuple | list)}
     parameters = [Parameter(name, value, value, value) for name, value in constants.items()]
     for name, (kind, mean, spread) in uncertain.items():
         pair = gamma_prior(name, mean, spread, mean) if kind == "gamma" else beta_prior(name, mean, spread)
         parameters += [replace(parameter.fixed_at(parameter.value), free=True) for parameter in pair]
+    kinds = tuple(prior[0] for prior in uncertain.values())
+    family = _OwnFamily(activation, tuple(uncertain), kinds, tuple(constants), tuple(parameters))
+    return Model.of(getattr(activation, "__name__", "own"), Hierarchical(family))
 
-    def log_odds(settings: dict[str, float], n: int, m: int, *nodes: Array) -> Array:
-        chance = np.asarray(activation(n, m, **settings, **dict(zip(uncertain, nodes, strict=False))), float)
+
+@dataclass(frozen=True)
+class _OwnFamily(Family):
+    activation: Callable[..., Any]
+    uncertain: tuple[str, ...]
+    kinds: tuple[str, ...]  # of their priors
+    constants: tuple[str, ...]
+    parameters: tuple[Parameter, ...]
+
+    uses_total = True
+
+    def build(self, values: Values) -> tuple[Form, Prior, Prior]:
+        priors = [_PRIORS[kind](name, values) for name, kind in zip(self.uncertain, self.kinds, strict=True)]
+        first, second = priors + [point_mass(np.ones(batch_size(values)))] * (2 - len(priors))
+        constants = {name: values[name][0] for name in self.constants}
+        return Form(partial(self._log_odds, constants), uses_total=True), first, second
+
+    def tabulated(self, fixed: Setting) -> tuple[str, ...]:
+        return (*self.constants, *super().tabulated(fixed))
+
+    def _log_odds(self, constants: dict[str, float], n: int, m: int, *nodes: Array) -> Array:
+        chance = np.asarray(
+            self.activation(n, m, **constants, **dict(zip(self.uncertain, nodes, strict=False))), float
+        )
         if not ((chance >= 0) & (chance <= 1)).all():
             raise BlicketError(f"your form gave a value outside 0 to 1 for n = {n}. Return a probability.")
         return logit(chance)
 
-    def build(values: Values) -> tuple[Form, Prior, Prior]:
-        axes = [getattr(forms, prior[0])(name, values) for name, prior in uncertain.items()]
-        first, second = axes + [forms.point_mass(values["temperature"])] * (2 - len(axes))
-        return Form(partial(log_odds, {n: values[n][0] for n in constants}), uses_total=True), first, second
-
-    def tabulated(fixed: forms.Setting) -> tuple[str, ...]:
-        return (*constants, *forms.point_mass_parameters(tuple(uncertain), fixed))
-
-    family = forms.Family(tuple(uncertain), tuple(parameters), build, tabulated, uses_total=True)
-    return Model.of(getattr(activation, "__name__", "own"), Causal(family))
-
 
 def own_model(belief: Callable[..., float], **parameters: float | tuple[float, float]) -> Model:
-    """A model from your own function `belief(episode, question, **parameters)`.
+    """A model from a function of your own. For one that takes a whole batch of values, see `Learner`.
 
-    The episode is a condition cut off at the question, and the function gives the probability of "yes".
-    A number fixes a parameter, and a range `(low, high)` leaves it to be fitted.
+    Parameters
+    ----------
+    belief
+        `belief(episode, question, **parameters)` gives the probability of "yes". The episode is a condition, cut
+        off at the question.
+    **parameters
+        A number fixes a parameter, and a range `(low, high)` leaves it to be fitted.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> import blicket
+    >>> model = blicket.own_model(lambda episode, question, p: p, p=(0, 1))
+    >>> blicket.predict("gweon2010", model)["prediction"].tolist()
+    [0.5, 0.5, 0.5]
     """
     declared = []
     for name, given in parameters.items():
@@ -74,32 +122,15 @@ class _Function(Learner):
     belief: Callable[..., float]
     declared: tuple[Parameter, ...]
 
-    studies = ("causal", "sampling")
-    kinds = ("judgment", "activates")
+    beliefs = ("judgment", "activates")
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return self.declared
 
-    def prepare(self, queries: Sequence[Query], seed: int) -> Beliefs:
-        calls = [
-            partial(
-                self.belief,
-                Condition(query.episode.name, query.seen(), query.episode.box),
-                Question("judgment" if query.kind == "judgment" else "activates", query.objects),
-            )
-            for query in queries
-        ]
-
-        def beliefs(values: Values, search: Search | None) -> Array:
-            rows = zip(*(column.tolist() for column in values.values()), strict=True) if values else [()]
-            settings = [dict(zip(values, row, strict=True)) for row in rows]
-            found = np.array([[call(**setting) for call in calls] for setting in settings], float)
-            for row, column in np.argwhere(~((found >= 0) & (found <= 1)))[:1]:
-                with at(queries[column].place):
-                    raise BlicketError(
-                        f"your model gave {found[row, column]} with {settings[row]}. Return a probability."
-                    )
-            return found
-
-        return beliefs
+    def infer(self, queries: Sequence[Query], values: Values) -> Array:
+        asked = [(replace(query.episode, phases=query.seen()), query.question) for query in queries]
+        settings = (
+            {name: float(column[row]) for name, column in values.items()} for row in range(batch_size(values))
+        )
+        return np.array([[self.belief(*each, **setting) for each in asked] for setting in settings], float)

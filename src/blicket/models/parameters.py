@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,13 +13,41 @@ from blicket.inference.arrays import Array, logit, sigmoid
 Values = Mapping[str, Array]  # a batch: for each parameter, a vector of the same length
 
 
+def batch_size(values: Values) -> int:
+    return len(next(iter(values.values()), [0]))
+
+
+def whole_number(values: Values, name: str) -> int:
+    """A parameter that counts something, and is the same throughout the batch."""
+    if values[name][0] % 1:
+        raise BlicketError(f"{name} cannot be {values[name][0]:g}. Give a whole number.")
+    return int(values[name][0])
+
+
 @dataclass(frozen=True)
 class Parameter:
     """A parameter, its value, and how a fit treats it.
 
-    A fit searches from `low` to `high` on the `scale`. Its weak penalty is a normal density on that scale,
-    around `centre` with the standard deviation `spread`. `allowed` is the interval of values that mean
-    anything. `answers` are the kinds of answer that it affects; none means all.
+    Parameters
+    ----------
+    name, value
+        What it is called, and what `predict` uses.
+    low, high, scale
+        A fit searches this range, on this scale.
+    centre, spread
+        A fit's prior is normal on that scale, around `centre` with the standard deviation `spread`.
+    allowed
+        The interval of values that mean anything, as in `"[0, 1]"` or `"(0, inf)"`.
+    free
+        Whether a fit estimates it.
+    dispersion
+        Whether it sets only the spread of answers, and not their mean.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.Parameter("decay", 0.5, low=0.01, high=0.99, scale="logit", centre=0.5, free=True).spread
+    2.0
     """
 
     name: str
@@ -31,7 +59,7 @@ class Parameter:
     spread: float = 2.0
     allowed: str = "(-inf, inf)"
     free: bool = False
-    answers: tuple[str, ...] = ()
+    dispersion: bool = False
 
     def fixed_at(self, value: float) -> "Parameter":
         low, high = self.limits
@@ -42,15 +70,21 @@ class Parameter:
         above = value > low or (value == low and self.allowed[0] == "[")
         below = value < high or (value == high and self.allowed[-1] == "]")
         if not (above and below):
-            limits = [f"{'at least' if self.allowed[0] == '[' else 'above'} {low:g}"] * (low > -math.inf)
-            limits += [f"{'at most' if self.allowed[-1] == ']' else 'below'} {high:g}"] * (high < math.inf)
+            limits = []
+            if low > -math.inf:
+                limits.append(f"{'at least' if self.allowed[0] == '[' else 'above'} {low:g}")
+            if high < math.inf:
+                limits.append(f"{'at most' if self.allowed[-1] == ']' else 'below'} {high:g}")
             wanted = f"{'a finite' if self.allowed.endswith('inf)') else 'a'} number {' and '.join(limits)}"
             raise BlicketError(f"{self.name} cannot be {value:g}. Give {wanted.strip()}.")
         return replace(self, value=value, free=False)
 
     def to_scale(self, values: Array | float) -> Array:
         values = np.asarray(values, float)
-        return np.log(values) if self.scale == "log" else logit(values) if self.scale == "logit" else values
+        if self.scale == "linear":
+            return values
+        with np.errstate(divide="ignore"):  # a limit of 0
+            return np.log(values) if self.scale == "log" else logit(values)
 
     def from_scale(self, positions: Array) -> Array:
         if self.scale == "linear":
@@ -62,6 +96,11 @@ class Parameter:
         """The ends of the `allowed` interval."""
         low, high = map(float, self.allowed[1:-1].split(","))
         return low, high
+
+    @property
+    def start(self) -> float:
+        """Its value or, if that is outside the search range, the prior's centre."""
+        return self.value if self.low <= self.value <= self.high else self.centre
 
     @property
     def bounds(self) -> Array:
@@ -98,3 +137,20 @@ def beta_prior(name: str, mean: float, size: float, allowed: str = "[0, 1]") -> 
         Parameter(f"{name}_mean", mean, 0.01, 0.99, "logit", 0.5, allowed=allowed, free=True),
         Parameter(f"{name}_size", size, 0.1, 1000, "log", 4, allowed="(0, inf]", free=True),
     )
+
+
+class LearnersPrior(NamedTuple):
+    """A learner's prior over one quantity: a gamma with a `variance`, or a Beta with a `size`."""
+
+    mean: float
+    variance: float | None
+    size: float | None
+
+
+def learners_priors(values: Mapping[str, float]) -> dict[str, LearnersPrior]:
+    """The priors that `gamma_prior` and `beta_prior` declared, by quantity."""
+    names = [name.removesuffix("_mean") for name in values if name.endswith("_mean")]
+    found = {
+        n: LearnersPrior(values[f"{n}_mean"], values.get(f"{n}_var"), values.get(f"{n}_size")) for n in names
+    }
+    return {name: prior for name, prior in found.items() if prior.variance or prior.size}

@@ -11,9 +11,9 @@ from msgspec import Struct
 from blicket.errors import BlicketError, legible
 from blicket.files import FilePath, decode, read_bytes, write
 from blicket.models.catalogue import build
+from blicket.models.machine.rivals import RescorlaWagner
 from blicket.models.model import Model
-from blicket.models.rivals import RescorlaWagner
-from blicket.models.rules import RatioLink
+from blicket.models.response_models.links import RatioLink
 from blicket.study import Study
 
 VERSION = 2
@@ -39,7 +39,7 @@ class _File(Header, forbid_unknown_fields=True):  # or a damaged fit would pass 
     model: StoredModel
 
 
-def stored(model: Model) -> StoredModel:
+def to_record(model: Model) -> StoredModel:
     return StoredModel(
         model.name,
         model.recipe,
@@ -51,7 +51,7 @@ def stored(model: Model) -> StoredModel:
     )
 
 
-def restored(
+def from_record(
     record: StoredModel,
     version: int,
     study: Study | None,
@@ -96,17 +96,30 @@ def _from_version_1(record: StoredModel, model: Model, fitted: Collection[str]) 
 
 
 def save_model(model: Model, path: FilePath) -> None:
-    """Write a model, with its parameters' values, to a file that any command takes as a MODEL."""
+    """Write a model, with its parameters' values, to a file that any command takes as a MODEL.
+
+    Parameters
+    ----------
+    model
+        One from the catalogue, however it was changed since.
+    path
+        Where to write it, as JSON.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.save_model(blicket.load_model("adults", temperature=2), "hot.json")
+    """
     if model.recipe is None:
         raise BlicketError(
             "a model made from your own function cannot be saved. Keep the script that makes it."
         )
-    write_json(path, _File(format="blicket model", version=VERSION, model=stored(model)))
+    write_json(path, _File(format="blicket model", version=VERSION, model=to_record(model)))
 
 
 def read_model(path: FilePath, study: Study | None) -> Model:
     content = read_json(path, _File)
-    return restored(content.model, content.version, study)
+    return from_record(content.model, content.version, study)
 
 
 def write_json(path: FilePath, content: Header) -> None:

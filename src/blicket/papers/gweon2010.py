@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from blicket.analysis.fit import fit
 from blicket.analysis.predict import predict
+from blicket.fitting.fit import fit
 from blicket.papers.published import Reproduction, beside, printed, results
 from blicket.present.plots import answers
 from blicket.results import Record
@@ -51,15 +51,14 @@ def reproduce() -> Reproduction:
 
 def _formula(condition: Condition, alpha: float) -> float:
     """The published likelihood ratio, for blue squeakers from a box of two kinds."""
-    assert condition.box
-    counts = dict(condition.box.counts)
+    counts = dict(condition.setup.counts)
     chance = (counts["blue"] / sum(counts.values())) ** len(condition.phases[0].events)
     return chance / (alpha + chance * (1 - alpha))
 
 
 def _replacement(study: Study) -> list[Record]:
     """The footnote says that drawing without replacement changes little."""
-    conditions = (replace(c, box=replace(c.box, replacement=False)) for c in study.conditions if c.box)
+    conditions = (replace(c, setup=replace(c.setup, replacement=False)) for c in study.conditions)
     before, after = (predict(s, "infants") for s in (study, replace(study, conditions=tuple(conditions))))
     figures = [
         beside(f"L, joint, without replacement, {name}", None, new, f"{new / old:.0%} of L with replacement.")

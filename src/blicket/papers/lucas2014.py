@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from blicket.analysis.fit import fit
 from blicket.analysis.predict import predict
-from blicket.analysis.sources import load_model
 from blicket.analysis.summarize import summarize
+from blicket.fitting.fit import fit
+from blicket.fitting.sources import load_model
 from blicket.models.catalogue import PRIOR
 from blicket.papers.published import CELL, Reproduction, beside, correlation, printed, results, retest, sse
 from blicket.present.plots import answers, curves

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from blicket.analysis.fit import fit
+from blicket.fitting.fit import fit
 from blicket.papers.lucas2014 import GROUPS
 from blicket.papers.published import Reproduction, beside, correlation, results, retest, sse
 from blicket.present.plots import answers

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from blicket.analysis.significance import Tail, binomial, fisher
 from blicket.results import Record
-from blicket.study import Study, bundled_data
+from blicket.study import Study
+from blicket.study.files import bundled_data
 
 CELL = ["condition", "phase", "question"]
 

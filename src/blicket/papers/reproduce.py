@@ -1,11 +1,11 @@
 """The bundled papers' published figures beside ours."""
 
-from blicket.errors import BlicketError, nearest
+from blicket.errors import check_known
 from blicket.files import FilePath, check_folder, with_manifest, write_all
 from blicket.papers import gweon2010, lucas2014, lucas2014_interventions, lucas_griffiths2010
 from blicket.present.plots.canvas import render
 from blicket.progress import track
-from blicket.results import Record, Result
+from blicket.results import Record, Result, Table
 
 _PAPERS = {
     "lucas2014": (lucas2014.reproduce, lucas2014_interventions.reproduce),
@@ -15,14 +15,34 @@ _PAPERS = {
 }
 
 
-def reproduce(name: str | None = None, out: FilePath | None = None) -> Result:
-    """Published figures beside those computed here, for one bundled study or all, in the table `figures`.
+class Reproduced(Result):
+    """The result of `reproduce`."""
 
-    `published` is empty where the paper prints no such number. With `out`, the papers' pictures are drawn
-    into that folder as PNG and PDF, and listed in the table `files`.
+    figures, files = Table(), Table()
+
+
+def reproduce(name: str | None = None, out: FilePath | None = None) -> Reproduced:
+    """Set published figures beside those computed here.
+
+    Parameters
+    ----------
+    name
+        A bundled study; by default all.
+    out
+        A folder into which to draw the papers' pictures, as PNG and PDF.
+
+    Returns
+    -------
+    Reproduced
+        The `figures`, in which `published` is empty where the paper prints no such number, and the `files`.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.reproduce("gweon2010").figures["study"][0]
+    'gweon2010'
     """
-    if name is not None and name not in _PAPERS:
-        raise BlicketError(f'there is no bundled study "{name}". {nearest(name, _PAPERS)}')
+    check_known("bundled study", name or (), _PAPERS)
     if out is not None:
         check_folder(out)
     names = [name] if name else [paper for paper in _PAPERS if paper != "lucas2014_interventions"]
@@ -44,4 +64,4 @@ def reproduce(name: str | None = None, out: FilePath | None = None) -> Result:
     contents = {} if out is None else with_manifest(out, pictures)
     write_all(contents)
     files = [{"study": drawn_for.get(path.name), "file": str(path)} for path in contents]
-    return Result({"figures": figures, "files": files}, tuple(notes))
+    return Reproduced({"figures": figures, "files": files}, tuple(notes))

@@ -8,21 +8,20 @@ from pathlib import Path
 
 from blicket import __version__
 from blicket.analysis.predict import infer
-from blicket.analysis.sources import ModelSource, listed, opened
 from blicket.errors import BlicketError
 from blicket.files import FilePath, check_folder, write_all
+from blicket.fitting.sources import ModelSource, list_sources, open_source
 from blicket.models.model import Model
 from blicket.present import materials
 from blicket.present.sessions import Session, period, sessions
 from blicket.present.tables import as_csv, as_json
-from blicket.results import Record, Result
+from blicket.results import Record, Result, Table
 from blicket.study import Study, StudySource, load_study
 from blicket.study.files import study_text
 
 MAX_PARTICIPANTS = 2000
 MAX_STEPS = 200_000  # events and questions, over all participants
 _PER_CONDITION = 24
-_PRESETS = {"causal": ("children", "adults"), "sampling": ("infants",)}
 _FILES = {
     "lists.csv": "each participant's condition, props and order of questions",
     "script.html": "the experimenter's script, to print",
@@ -33,6 +32,12 @@ _FILES = {
 }
 
 
+class Exported(Result):
+    """The result of `export`."""
+
+    files, conditions = Table(), Table()
+
+
 def export(
     study: StudySource,
     out: FilePath,
@@ -40,11 +45,32 @@ def export(
     participants: int | None = None,
     models: Sequence[ModelSource] | ModelSource = (),
     seed: int = 0,
-) -> Result:
+) -> Exported:
     """Write counterbalanced lists, a script, coding sheets, jsPsych variables and frozen predictions.
 
-    `participants` is the number over all conditions, by default 24 for each. `models` are those whose
-    predictions are frozen, by default the presets for this kind of study. No file is ever overwritten.
+    Parameters
+    ----------
+    study
+        The study to run.
+    out
+        A folder. No file in it is ever overwritten.
+    participants
+        Over all conditions; by default 24 for each.
+    models
+        Those whose predictions are frozen; by default the task's presets.
+    seed
+        For the order of the conditions.
+
+    Returns
+    -------
+    Exported
+        The `files` written, and the `conditions` with their numbers of people and lists.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.export("gweon2010", "materials", participants=6).conditions["participants"].tolist()
+    [2, 2, 2]
     """
     study, folder = load_study(study), Path(out)
     participants = _PER_CONDITION * len(study.conditions) if participants is None else participants
@@ -56,7 +82,7 @@ def export(
         "about": [
             {"version": __version__, "study_sha256": checksum, "study": study_text(study), "seed": seed}
         ],
-        "predictions": _predictions(study, listed(models or _PRESETS[study.kind]), seed),
+        "predictions": _predictions(study, list_sources(models or study.task.presets), seed),
     }
     timelines = {session.participant: materials.timeline(study, session) for session in planned}
     # The byte-order mark is what tells Excel that a CSV file is UTF-8.
@@ -78,7 +104,7 @@ def export(
     if participants % len(study.conditions):
         notes.append(f"{participants} participants do not divide evenly among the conditions.")
     written = [{"file": str(folder / name), "content": content} for name, content in _FILES.items()]
-    return Result({"files": written, "conditions": balance}, tuple(notes))
+    return Exported({"files": written, "conditions": balance}, tuple(notes))
 
 
 def _check(study: Study, folder: Path, participants: int) -> None:
@@ -105,7 +131,7 @@ def _predictions(study: Study, sources: Sequence[ModelSource], seed: int) -> lis
     """Each model's predictions; for a fit, each group's."""
     records = []
     for source in sources:
-        found = opened(source, study)
+        found = open_source(source, study)
         models = {None: found} if isinstance(found, Model) else {g: found.model_for(g) for g in found.groups}
         for group, model in models.items():
             label = {"model": os.fspath(source) if isinstance(source, str | os.PathLike) else model.name}

@@ -7,34 +7,8 @@ from importlib.resources import files
 
 from blicket.errors import BlicketError
 from blicket.present.sessions import Block, Session
-from blicket.responses.questions import is_rated
 from blicket.results import Record
-from blicket.study import RULES, Question, Study
-
-
-def wording(question: Question, study: Study) -> str:
-    """A plain way to put a question, for a lab to replace with its own cover story."""
-    names = ", ".join(question.objects) or "nothing"
-    sampling = study.kind == "sampling"
-    text = {
-        "judgment": f"Does {names} have the property?" if sampling else f"Is {names} a blicket?",
-        "activates": f"Will the machine go with {names} on it?",
-        "make_go": f"Which of {names} would you use to make the machine go?",
-        "stop": f"Which of {names} would you take off to make the machine stop?",
-        "rule": "How many blickets does the machine need?",
-        "count": f"Offer {names}, and count the tries.",
-    }[question.kind]
-    if study.scale and is_rated(question, study):
-        return f"{text} Rate from {study.scale[0]:g} (surely not) to {study.scale[1]:g} (surely)."
-    return text
-
-
-def answers(question: Question, study: Study) -> list[str]:
-    """The answers to pick one of; none where a number or a set is written down."""
-    if question.kind == "rule":
-        return list(RULES)
-    yes_no = question.kind in ("judgment", "activates") and not is_rated(question, study)
-    return ["yes", "no", "unsure"] if yes_no else []
+from blicket.study import Study
 
 
 def script(study: Study, sessions: Sequence[Session]) -> str:
@@ -45,7 +19,7 @@ def script(study: Study, sessions: Sequence[Session]) -> str:
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = environment.from_string(files("blicket.present").joinpath("script.html").read_text("utf-8"))
-    return template.render(study=study, sessions=sessions, wording=wording, answers=answers)
+    return template.render(study=study, sessions=sessions)
 
 
 def coding_rows(sessions: Sequence[Session]) -> list[Record]:
@@ -94,7 +68,7 @@ def timeline(study: Study, session: Session) -> list[Record]:
         | {"props": [block.props[name] for name in step.get("objects", ()) if name in block.props]}
         | {"prompt": escape(step["prompt"]), "data": _tags(session, block, step.get("question", ""))}
         for block in session.blocks
-        for step in _steps(study, session, block)
+        for step in _steps(study, block)
     ]
 
 
@@ -103,33 +77,32 @@ def _tags(session: Session, block: Block, question: str) -> Record:
     return tags | {"phase": block.phase.name, "question": question}
 
 
-def _steps(study: Study, session: Session, block: Block) -> Iterator[Record]:
-    phase, box = block.phase, session.condition.box
-    if box:
-        prompt = "The box holds " + ", ".join(f"{count:g} {kind}" for kind, count in box.counts) + "."
-        yield {"kind": "box", "prompt": prompt, "box": dict(box.counts), "sampling": box.sampling}
-    if (phase.blickets or phase.non_blickets) and block.repetition == 1:
-        prompt = f"Blickets: {phase.blickets}. Not blickets: {phase.non_blickets}."
-        yield {"kind": "sorting", "prompt": prompt, "sorted": [phase.blickets, phase.non_blickets]}
-    for name, label in phase.told:
-        prompt = f"{name} is {'a' if label else 'not a'} blicket."
-        yield {"kind": "told", "prompt": prompt, "objects": [name], "outcome": label}
-    effects = ("it lacks the property", "it has the property") if box else ("nothing happens", "it goes")
-    for event in phase.events:
-        names = ", ".join(event.objects) or "Nothing"
-        prompt = f"{names} {'is drawn' if box else 'on the machine'}: {effects[event.outcome]}."
-        yield {"kind": "event", "prompt": prompt, "objects": list(event.objects), "outcome": event.outcome}
+def _steps(study: Study, block: Block) -> Iterator[Record]:
+    for step in block.steps:
+        if step.kind != "note":
+            yield {
+                "kind": step.kind,
+                "prompt": step.sentence,
+                "objects": list(step.objects),
+                "outcome": step.outcome,
+                **step.data,
+            }
     for question in block.questions:
         # These plugins store the answer's own text, so the data need no mapping of button positions.
-        options = answers(question, study)
-        plugin = "survey-multi-choice" if options else "survey-text"
-        if question.kind in ("make_go", "stop"):
-            options, plugin = list(question.objects), "survey-multi-select"
+        answer_type = study.answer_type(question)
+        options = answer_type.tick_boxes(question)
+        plugin = (
+            "survey-multi-select"
+            if answer_type.is_set
+            else "survey-multi-choice"
+            if options
+            else "survey-text"
+        )
         yield {
             "kind": "question",
             "plugin": plugin,
             "question": question.label,
-            "prompt": wording(question, study),
+            "prompt": answer_type.wording(question),
             "objects": list(question.objects),
             "options": [escape(option) for option in options],
         }

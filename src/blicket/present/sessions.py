@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from blicket.study import Condition, Phase, Question, Study
+from blicket.study.parts import Step
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Block:
     phase: Phase
     repetition: int
     props: dict[str, int]
+    steps: tuple[Step, ...]
     questions: tuple[Question, ...]
 
 
@@ -64,7 +66,7 @@ def _run(condition: Condition, index: int) -> range:
 def _letters(condition: Condition, index: int) -> tuple[str, ...]:
     """The roles that any prop can play. A long name such as `red` already says which prop it is."""
     names = condition.objects(_run(condition, index)[-1])
-    return names if not condition.box and all(len(name) == 1 for name in names) else ()
+    return names if condition.task.has_phases and all(len(name) == 1 for name in names) else ()
 
 
 def _cycles(condition: Condition, index: int) -> tuple[int, int]:
@@ -95,4 +97,8 @@ def _blocks(condition: Condition, turn: int) -> Iterator[Block]:
                 letters = _letters(condition, index)
                 props = {name: used + (place + shift) % rotations + 1 for place, name in enumerate(letters)}
                 used += len(letters)
-            yield Block(phase, repetition, props, questions if repetition == phase.repeat else ())
+            shown = (
+                phase if repetition == 1 else replace(phase, blickets=0, non_blickets=0)
+            )  # sorted only once
+            steps = tuple(condition.task.steps(condition, shown))
+            yield Block(phase, repetition, props, steps, questions if repetition == phase.repeat else ())

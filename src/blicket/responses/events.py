@@ -10,7 +10,6 @@ import pandas as pd
 
 from blicket.errors import BlicketError, at
 from blicket.files import FilePath
-from blicket.responses.cells import fold, id_key, mask_of, number, yes_or_no
 from blicket.responses.layout import find_roles, header_score
 from blicket.responses.mapping import Codebook, code_key
 from blicket.responses.questions import Questions
@@ -19,8 +18,9 @@ from blicket.responses.screening import screen
 from blicket.responses.sheets import open_sheet
 from blicket.results import Record
 from blicket.study import Condition, Event, Question
-from blicket.study.parsing import MAX_CHOICE, MAX_EVENTS
-from blicket.study.parts import members
+from blicket.study.notation import MAX_EVENTS, members
+from blicket.study.questions import MAX_CHOICE, TEST
+from blicket.text import fold, id_key, mask_of, number, yes_or_no
 
 _NEEDED = ("participant", "step", "objects", "outcome")
 _OUTCOMES = {"+": 1, "on": 1, "-": 0, "off": 0}
@@ -38,7 +38,7 @@ def read_events(
 
     `people` has a row for each `person` and `condition`, with the `participant` and `group`.
     """
-    if questions.study.kind != "causal":
+    if TEST not in questions.study.task.question_types:
         raise BlicketError("an events table needs a study with phases. Give each sample its own condition.")
     log = ExclusionLog()
     rows = _load(source, book, questions, log)
@@ -71,7 +71,7 @@ def read_events(
         person, group, condition = owners[who]
         with at(f"the participant in row {people.index[who]} of the responses"):
             episodes[person], tests = _episode(questions.study[condition], own)
-        shared = {"person": person, "group": group, "condition": condition, "question": "test"}
+        shared = {"person": person, "group": group, "condition": condition, "question": TEST.name}
         choices += [shared | test | {"count": 1, "sd": np.nan} for test in tests]
     if without := people["person"].nunique() - len(episodes):
         log.notes.append(f"{without} participant(s) have no events, and saw only their condition's.")
@@ -170,7 +170,7 @@ def _episode(
         events, asked, pool = list(phase.events), list(phase.questions), condition.objects(index)
         for _, event, mask in (item for item in own if item[0] == index):
             if mask is not None:
-                asked.append(Question("test", pool, len(events)))
+                asked.append(Question(TEST, pool, len(events)))
                 tests.append({"phase": phase.name, "trial": len(events), "value": float(mask)})
             events.append(event)
         phases.append(replace(phase, events=tuple(events), questions=tuple(asked)))

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Literal, NoReturn
 
 from blicket.errors import BlicketError, nearest
-from blicket.responses.cells import fold, quoted, squash
 from blicket.responses.mapping import IGNORE, ROLES, Codebook, code_key, plain_codes, template
 from blicket.responses.questions import Questions
 from blicket.responses.rows import ExclusionLog
 from blicket.responses.sheets import Sheet
+from blicket.text import fold, quoted, squash
 
 # Other usual names for a role, the most telling first.
 _ALSO = {

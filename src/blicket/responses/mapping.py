@@ -10,8 +10,8 @@ import pandas as pd
 
 from blicket.errors import BlicketError, at, nearest
 from blicket.files import FilePath
-from blicket.responses.cells import MISSING, UNSURE, YES_NO, fold, id_key, number, quoted, squash, text_of
 from blicket.study.files import read_toml
+from blicket.text import MISSING, UNSURE, YES_NO, fold, id_key, number, quoted, squash, text_of
 
 ROLES = (
     *("participant", "group", "condition", "phase", "question", "response", "trial", "exclude", "list"),

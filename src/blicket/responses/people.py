@@ -7,12 +7,10 @@ import numpy as np
 import pandas as pd
 
 from blicket.errors import BlicketError, at
-from blicket.responses import cells
-from blicket.responses.cells import MISSING, UNSURE, YES_NO, fold, id_key, number
 from blicket.responses.layout import HINTS
 from blicket.responses.mapping import Codebook, code_key, plain_codes, template
 from blicket.responses.placing import number_trials
-from blicket.responses.questions import CHOICES, Questions, is_rated
+from blicket.responses.questions import Questions
 from blicket.responses.rows import (
     ExclusionLog,
     first_rows,
@@ -24,6 +22,8 @@ from blicket.responses.rows import (
 )
 from blicket.responses.surveys import survey_answers
 from blicket.study import Question, Study
+from blicket.study.questions import UnknownCode
+from blicket.text import MISSING, UNSURE, fold, id_key, may_be_thousands, number, yes_or_no
 
 UNSURE_VALUE = math.inf  # no answer is infinite; a missing one is NaN
 
@@ -63,9 +63,11 @@ def read_answers(rows: pd.DataFrame, book: Codebook, questions: Questions, log: 
         try:
             with at(f"question {asked[kind].label}"):
                 return _value(asked[kind], _unwrapped(text), fold(plugin), book, study)
-        except _UnknownCode as error:
-            table = _table(asked[kind])
-            alike = rows[np.isin(kinds, [i for i, other in enumerate(asked) if _table(other) == table])]
+        except UnknownCode as error:
+            table = asked[kind].type.mapping_table
+            alike = rows[
+                np.isin(kinds, [i for i, other in enumerate(asked) if other.type.mapping_table == table])
+            ]
             answers = alike["response"].map(lambda text: next(iter(survey_answers(text).values()), text))
             codes = map(code_key, plain_codes(answers, alike)[:12])
             entries = {code: book.codes.get(table, {}).get(code, "") for code in codes}
@@ -80,7 +82,7 @@ def read_answers(rows: pd.DataFrame, book: Codebook, questions: Questions, log: 
         "one participant answers the same question twice. If it was asked again, number the askings in a "
         "trial column; if these are two people, give them different IDs; otherwise remove one.",
     )
-    judged = value[np.array([_table(question) == "responses" for question in asked])[kinds]]
+    judged = value[np.array([question.type.is_binary for question in asked])[kinds]]
     log.notes += _doubts(judged, study, "qualtrics" in rows and "responses" not in book.codes)
     return rows.assign(value=value, trial=number_trials(rows, rows["person"].to_numpy()), count=1, sd=np.nan)
 
@@ -98,15 +100,6 @@ def _doubts(judged: np.ndarray, study: Study, qualtrics: bool) -> Iterator[str]:
         yield "Check that these are the ratings that people saw, and not Qualtrics's codes for the choices."
 
 
-class _UnknownCode(BlicketError):
-    """An answer that a mapping could explain."""
-
-
-def _table(question: Question) -> str:
-    # Kept apart, so that 2 = "unsure" for judgments does not swallow a count of two.
-    return "choices" if question.kind in CHOICES else "counts" if question.kind == "count" else "responses"
-
-
 def _unwrapped(text: str) -> str:
     """The answer inside what a jsPsych survey with one question stores: {"Q0": "Yes"}."""
     answers = list(survey_answers(text).values())
@@ -119,45 +112,26 @@ def _unwrapped(text: str) -> str:
 
 
 def _value(question: Question, raw: str, plugin: str, book: Codebook, study: Study) -> float:
-    codes = book.codes.get(_table(question), {})
-    mapped = code_key(raw) in codes
+    answers = study.answer_type(question)
+    codes = book.codes.get(answers.mapping_table, {})
     text = codes.get(code_key(raw), raw)
-    word = fold(text)
-    if word in MISSING or word in UNSURE:
-        if question.kind in CHOICES and word.isalpha() and set(word) <= set(map(fold, question.objects)):
+    if (word := fold(text)) in MISSING or word in UNSURE:
+        if answers.is_set and word.isalpha() and set(word) <= set(map(fold, question.objects)):
             raise BlicketError(
                 f'the answer may be a set or no answer. Write "{"&".join(text)}" or "missing".'
             )
         return math.nan if word in MISSING else UNSURE_VALUE
-    yes_no = _table(question) == "responses" and not is_rated(question, study)
-    bare_number = not mapped and number(text) is not None
-    if bare_number and ("button" in plugin or "likert" in plugin or (yes_no and "-" in plugin)):
-        raise _UnknownCode(
-            "the answer is the position of a jsPsych button or key, counted from 0, and the file does not "
-            "say what that one meant."
-        )
-    if question.kind in CHOICES:
-        return cells.option_of(text, question)
-    if question.kind == "count":
-        if (count := cells.whole_number(text)) is None:
-            raise BlicketError("the answer is not a count. Write a whole number, or map it under [counts].")
-        return count
-    if study.scale and not yes_no:
-        (low, high), rating = study.scale, number(text)
-        if rating is None or not low <= rating <= high or (high >= 1000 and cells.may_be_thousands(text)):
-            raise BlicketError(
-                f"the answer is not a rating from {low:g} to {high:g}. Correct it or the scale, or say what "
-                'it means in a mapping, as in [responses] 99 = "missing".'
+    if code_key(raw) not in codes and number(text) is not None:
+        if "button" in plugin or "likert" in plugin or (answers.is_binary and "-" in plugin):
+            raise UnknownCode(
+                "the answer is the position of a jsPsych button or key, counted from 0, and the file does not "
+                "say what that one meant."
             )
-        return rating
-    # Once a mapping gives some number for yes or no, 0 and 1 no longer go without saying.
-    recoded = any(number(code) is not None and cells.yes_or_no(to) is not None for code, to in codes.items())
-    if word in YES_NO or (number(text) in (0, 1) and not (bare_number and recoded)):
-        return cells.yes_or_no(text) or 0
-    raise _UnknownCode(
-        "the answer is not known to be yes or no. If the answers are ratings, state their scale "
-        "(--scale 0 10, or scale = [0, 10] in the study). If they are codes, map them."
-    )
+        if answers.is_binary and any(
+            number(c) is not None and yes_or_no(to) is not None for c, to in codes.items()
+        ):
+            text = ""  # once a mapping gives some number for yes or no, 0 and 1 no longer go without saying
+    return answers.parse(text, question)
 
 
 def read_covariates(rows: pd.DataFrame, names: Sequence[str], log: ExclusionLog) -> pd.DataFrame:
@@ -179,7 +153,7 @@ def read_covariates(rows: pd.DataFrame, names: Sequence[str], log: ExclusionLog)
 def _numbers(rows: pd.DataFrame, name: str) -> np.ndarray:
     column = f"covariate {name}"
     decimal_commas = any(
-        "," in text and number(text) is not None and not cells.may_be_thousands(text)
+        "," in text and number(text) is not None and not may_be_thousands(text)
         for text in rows[column].cat.categories
     )
 
@@ -187,7 +161,7 @@ def _numbers(rows: pd.DataFrame, name: str) -> np.ndarray:
         if fold(text) in MISSING:
             return math.nan
         value = number(text)
-        if value is None or ("," in text and cells.may_be_thousands(text) and not decimal_commas):
+        if value is None or ("," in text and may_be_thousands(text) and not decimal_commas):
             raise BlicketError(
                 f'"{name}" is not plainly a number. Write it like 4.5, with no unit or thousands separator.'
             )

@@ -9,12 +9,12 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from blicket.errors import BlicketError, at, nearest
-from blicket.responses.cells import MISSING, fold, number, option_of, quoted
 from blicket.responses.layout import HINTS
 from blicket.responses.mapping import IGNORE, Codebook, code_key, plain_codes, template
-from blicket.responses.questions import CHOICES, Cell, Questions
+from blicket.responses.questions import Cell, Questions
 from blicket.responses.rows import ExclusionLog, joint_codes, parse_distinct, parse_rows, refuse
 from blicket.responses.sheets import categorical, check_length
+from blicket.text import MISSING, fold, number, quoted
 
 MAX_GROUPS = 200
 
@@ -127,7 +127,7 @@ def place_questions(
         mapped, option = book.question_for(text), ""
         name = mapped.question
         if shape == "summary" and name not in questions.labels:
-            name, option = _split_option(name)
+            name, option = questions.split_option(name)
         if not questions.knows(name):
             raise BlicketError(_unknown(rows, text, name, book, questions))
         phase = mapped.phase or book.translate("phases", phase)
@@ -162,20 +162,15 @@ def _spare(rows: pd.DataFrame, blank: np.ndarray) -> np.ndarray:
     return blank & (answered | pd.Series(slot).duplicated().to_numpy())
 
 
-def _split_option(text: str) -> tuple[str, str]:
-    match = re.fullmatch(r"((?:.*?[\s:_.])??(?:make.?go|stop|rule))\s*:\s*(.+)", text[:500], re.IGNORECASE)
-    return (match[1], match[2]) if match else (text, "")
-
-
 def _option(cell: Cell, text: str, shape: str, book: Codebook) -> int:
     question = cell.question
-    if shape != "summary" or question.kind not in CHOICES:
+    if shape != "summary" or not question.type.is_choice:
         return -1
     if not text:
         example = f"{question.label}:{question.options[1]}"
         raise BlicketError(f'a summary of a choice needs a row for each option, named like "{example}".')
     with at(f"the option of {question.label}"):
-        return option_of(book.translate("choices", text), question)
+        return int(question.type.parse(book.translate("choices", text), question))
 
 
 def _unknown(rows: pd.DataFrame, text: str, name: str, book: Codebook, questions: Questions) -> str:
@@ -183,7 +178,9 @@ def _unknown(rows: pd.DataFrame, text: str, name: str, book: Codebook, questions
     if fold(text) in book.questions:
         return f"the study has no question {quoted(name)}. {hint} Correct the mapping."
     names = {text: book.question_for(text).question for text in plain_codes(rows["question"], rows)}
-    unknown = {text: "" for text, name in names.items() if not questions.knows(_split_option(name)[0])}
+    unknown = {
+        text: "" for text, name in names.items() if not questions.knows(questions.split_option(name)[0])
+    }
     return (
         f"the study has no such question. {hint} Or map your names. {template({'questions': unknown}, HINTS)}"
     )

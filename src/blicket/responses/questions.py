@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from blicket.errors import BlicketError, nearest
-from blicket.responses.cells import fold, squash
 from blicket.study import Condition, Question, Study
-
-CHOICES = ("make_go", "stop", "rule", "test")
+from blicket.study.questions import QuestionType
+from blicket.text import fold, squash
 
 
 @dataclass(frozen=True)
@@ -20,15 +20,9 @@ class Cell:
     question: Question
 
 
-def is_rated(question: Question, study: Study) -> bool:
-    """Whether the answers to a question are ratings on the study's scale."""
-    return study.scale is not None and question.kind in ("judgment", "activates")
-
-
-def _key(text: str) -> str:
-    before, word, objects = squash(text).partition("activates ")
-    names = re.split(r"[\s,;&+]+", objects)
-    return before + word + " ".join(sorted(objects if objects.isalpha() else names))
+def _any_name(types: Iterable[QuestionType]) -> str:
+    """A pattern for these types' names, however their words are joined."""
+    return "|".join(re.escape(each.name).replace("_", ".?") for each in types) or "(?!)"
 
 
 class Questions:
@@ -44,18 +38,37 @@ class Questions:
             for phase in condition.phases
             for question in phase.questions
         ]
+        types = {cell.question.type for cell in self.cells}
+        about_sets = {c.question.type for c in self.cells if len(c.question.objects) > 1}
+        # A set's objects may be named in any order, and a summary names an option after its choice.
+        self._set = re.compile(f"(.*?(?:{_any_name(t for t in about_sets if not t.is_choice)}) )(.*)")
+        self._option = re.compile(
+            rf"((?:.*?[\s:_.])??(?:{_any_name(t for t in types if t.is_choice)}))\s*:\s*(.+)", re.IGNORECASE
+        )
         self.labels = list(dict.fromkeys(cell.question.label for cell in self.cells))
         for cell in self.cells:
-            for key in {_key(cell.question.label), _key(f"{cell.phase}:{cell.question.label}")}:
+            for key in {self._key(cell.question.label), self._key(f"{cell.phase}:{cell.question.label}")}:
                 self._cells[key][cell.condition].append(cell)
+
+    def _key(self, text: str) -> str:
+        if not (match := self._set.fullmatch(text := squash(text))):
+            return text
+        return match[1] + " ".join(
+            sorted(match[2] if match[2].isalpha() else re.split(r"[\s,;&+]+", match[2]))
+        )
+
+    def split_option(self, text: str) -> tuple[str, str]:
+        """`make_go:DF` as the question and the option. Other names have no option."""
+        match = self._option.fullmatch(text[:500])
+        return (match[1], match[2]) if match else (text, "")
 
     def named(self, text: str) -> set[Cell]:
         """Every cell that a name could mean."""
-        by_condition = self._cells.get(_key(text), {}) if text else {}
+        by_condition = self._cells.get(self._key(text), {}) if text else {}
         return {cell for cells in by_condition.values() for cell in cells}
 
     def knows(self, text: str) -> bool:
-        return bool(text) and _key(text) in self._cells
+        return bool(text) and self._key(text) in self._cells
 
     def condition(self, text: str) -> Condition | None:
         if fold(text) in self._conditions:
@@ -75,7 +88,7 @@ class Questions:
 
     def find(self, condition: Condition, phase: str, text: str) -> Cell | None:
         """The cell that a name means, or None if this condition and phase do not ask it."""
-        cells = self._cells.get(_key(text), {}).get(condition.name, [])
+        cells = self._cells.get(self._key(text), {}).get(condition.name, [])
         if phase and cells:
             name = condition.phases[self.phase(condition, phase)].name
             cells = [cell for cell in cells if cell.phase == name]

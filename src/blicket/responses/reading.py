@@ -10,14 +10,14 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from blicket.errors import BlicketError, at
+from blicket.errors import BlicketError, as_list, at
 from blicket.files import FilePath
 from blicket.responses.events import read_events
 from blicket.responses.layout import find_columns, header_score
 from blicket.responses.mapping import Codebook, MappingSource, load_mapping
 from blicket.responses.people import UNSURE_VALUE, identify, read_answers, read_covariates
 from blicket.responses.placing import place_people, place_questions, wide_to_long
-from blicket.responses.questions import Questions, is_rated
+from blicket.responses.questions import Questions
 from blicket.responses.rows import ExclusionLog, first_rows, joint_codes
 from blicket.responses.screening import screen
 from blicket.responses.sheets import categorical, open_sheet
@@ -25,7 +25,9 @@ from blicket.responses.summaries import read_summaries
 from blicket.responses.surveys import expand_surveys
 from blicket.responses.table import Responses
 from blicket.results import Record
-from blicket.study import Condition, Study, StudySource, bundled_data, load_study
+from blicket.study import Condition, Study, StudySource, load_study
+from blicket.study.files import bundled_data
+from blicket.study.questions import TEST
 
 ResponsesSource: TypeAlias = Responses | FilePath | pd.DataFrame | None
 _PLACE = ["group", "condition", "phase", "question"]
@@ -42,17 +44,42 @@ def read_responses(
     sheet: str | None = None,
     same_people: bool | None = None,
 ) -> Responses:
-    """People's answers, or summaries of them, checked against a study.
+    """Read people's answers, or summaries of them, and check them against a study.
 
-    `source` is a CSV, TSV, Excel or jsPsych JSON file or a DataFrame, in tidy, wide or summary form; None
-    means a bundled study's own results. `mapping` translates a lab's column names and codes. `events` is
-    a table of what each person saw. `covariates` names numeric columns to keep, such as age. `scale` gives
-    the lowest and highest rating, in place of the study's. `sheet` names a sheet of a workbook.
-    `same_people` says whether an ID in several groups is one individual, as in a longitudinal study. Left
-    unsaid, such IDs are different people, with a note.
+    Parameters
+    ----------
+    source
+        A CSV, TSV, Excel or jsPsych JSON file or a DataFrame, in tidy, wide or summary form. None means a
+        bundled study's own results.
+    study
+        What was shown and asked.
+    mapping
+        A file or dictionary that translates a lab's column names and codes.
+    events
+        A table of what each person saw.
+    covariates
+        Numeric columns to keep, such as age.
+    scale
+        The lowest and highest rating, in place of the study's.
+    sheet
+        The name of a sheet of a workbook.
+    same_people
+        Whether an ID in several groups is one individual, as in a longitudinal study. Left unsaid, such IDs
+        are different people, with a note.
+
+    Returns
+    -------
+    Responses
+        What every analysis takes as `responses`.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.read_responses(None, "lucas2014").groups
+    ['adults', 'children']
     """
     study = load_study(study)
-    covariates = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates))
+    covariates = as_list(covariates)
     if isinstance(source, Responses):
         if covariates or any(option is not None for option in (mapping, events, scale, sheet, same_people)):
             raise BlicketError(f"{source.source}: is already read. Give the options when reading the file.")
@@ -63,7 +90,7 @@ def read_responses(
         if len(scale) != 2 or not -math.inf < scale[0] < scale[1] < math.inf:
             raise BlicketError("the scale must give the lowest rating, then the highest, as in 0 10.")
         study = replace(study, scale=(float(scale[0]), float(scale[1])))
-        if not any(is_rated(cell.question, study) for cell in Questions(study).cells):
+        if all(study.answer_type(item.question) == item.question.type for item in study.items):
             raise BlicketError(f"{study.source}: asks nothing that can be rated. Leave out the scale.")
     if same_people not in (None, True, False):
         raise BlicketError("same_people must be True, False or None.")
@@ -183,7 +210,7 @@ def _answers(rows: pd.DataFrame, questions: Questions) -> pd.DataFrame:
     phase = np.array([codes[cell.phase] for cell in questions.cells])[rows["cell"]]
     return rows.assign(
         phase=pd.Categorical.from_codes(phase, phases),
-        question=rows["label"].cat.set_categories(list(dict.fromkeys([*questions.labels, "test"]))),
+        question=rows["label"].cat.set_categories(list(dict.fromkeys([*questions.labels, TEST.name]))),
     )[["person", *_PLACE, "trial", "value", "count", "sd"]]
 
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import pandas as pd
 
 from blicket.errors import BlicketError
-from blicket.responses.cells import MISSING, fold, yes_or_no
 from blicket.responses.mapping import Codebook
 from blicket.responses.rows import ExclusionLog, joint_codes, parse_rows
+from blicket.text import MISSING, fold, yes_or_no
 
 # Qualtrics gives a response's type as a word or, in a numeric export, as a sum of flags.
 _NOT_REAL = {

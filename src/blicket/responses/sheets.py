@@ -16,7 +16,7 @@ import pandas as pd
 
 from blicket.errors import BlicketError, nearest
 from blicket.files import FilePath, decode, read_bytes
-from blicket.responses.cells import fold, text_of
+from blicket.text import fold, text_of
 
 MAX_MEGABYTES = 200
 MAX_ROWS = 5_000_000

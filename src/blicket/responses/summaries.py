@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from blicket.errors import BlicketError
-from blicket.responses.cells import MISSING, fold, number, whole_number
 from blicket.responses.placing import is_blank, number_trials
-from blicket.responses.questions import Questions, is_rated
+from blicket.responses.questions import Questions
 from blicket.responses.rows import ExclusionLog, joint_codes, parse_rows, refuse, refuse_repeats
 from blicket.study import Question, Study
+from blicket.text import MISSING, fold, number, whole_number
 
 
 def read_summaries(rows: pd.DataFrame, questions: Questions, log: ExclusionLog) -> pd.DataFrame:
@@ -49,7 +49,7 @@ def _numbers(
 ) -> tuple[float, float, float, float]:
     if (n := whole_number(n_text)) is None:
         raise BlicketError("n is not a count. Write the number of people, with no separator.")
-    if question.kind != "count" and not is_rated(question, study):
+    if not (answers := study.answer_type(question)).is_numeric:
         if fold(yes_text) in MISSING:
             raise BlicketError(
                 f"{question.label} has a mean, but the study has no scale. For ratings, state it (--scale 0 "
@@ -61,12 +61,11 @@ def _numbers(
                 "Write the number of people, not a proportion or a percentage."
             )
         return n, yes, math.nan, math.nan
-    low, high = study.scale if study.scale and question.kind != "count" else (0, 1e9)
+    low, high = answers.limits[0], min(answers.limits[1], 1e9)
     mean, sd = number(mean_text), math.nan if fold(sd_text) in MISSING else number(sd_text)
     if mean is None or not low <= mean <= high:
-        kind = "a count" if question.kind == "count" else f"a rating from {low:g} to {high:g}"
         raise BlicketError(
-            f"{question.label} is {kind}, and this row has no mean that suits it. "
+            f"{question.label} is a {answers.name} from {low:g} to {high:g}, and this row has no mean that suits it. "
             "Give it in a mean column, or correct the study."
         )
     if sd is None or sd < 0 or sd > high - low:

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from blicket.errors import BlicketError
-from blicket.responses.cells import MISSING, fold, text_of
 from blicket.responses.layout import HINTS
 from blicket.responses.mapping import Codebook, template
 from blicket.responses.questions import Questions
 from blicket.responses.rows import parse_distinct
 from blicket.responses.sheets import categorical, check_length
+from blicket.text import MISSING, fold, text_of
 
 
 def survey_answers(cell: str) -> dict[str, str]:

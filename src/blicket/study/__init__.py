@@ -1,19 +1,13 @@
-"""Studies: conditions, phases, the event notation and study files."""
+"""Studies: conditions, the event notation, tasks, question types and study files."""
 
-from blicket.study.files import BUNDLED, StudySource, bundled_data, load_study, save_study
-from blicket.study.parts import RULES, Box, Condition, Event, Phase, Question, Study
-
-__all__ = [
-    "BUNDLED",
-    "RULES",
-    "Box",
-    "Condition",
-    "Event",
-    "Phase",
-    "Question",
-    "Study",
-    "StudySource",
-    "bundled_data",
-    "load_study",
-    "save_study",
-]
+from blicket.study.box import Box as Box
+from blicket.study.files import BUNDLED as BUNDLED
+from blicket.study.files import StudySource as StudySource
+from blicket.study.files import load_study as load_study
+from blicket.study.notation import Event as Event
+from blicket.study.parts import Condition as Condition
+from blicket.study.parts import Item as Item
+from blicket.study.parts import Phase as Phase
+from blicket.study.parts import Study as Study
+from blicket.study.questions import RULES as RULES
+from blicket.study.questions import Question as Question

@@ -1,24 +1,53 @@
 """Loading and saving study files."""
 
+import math
 import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
 
 from blicket.errors import BlicketError, at
 from blicket.files import FilePath, decode, read_bytes, write
-from blicket.study.parsing import parse_study
-from blicket.study.parts import Condition, Phase, Study, spell
+from blicket.study.parts import Study
+from blicket.study.schema import given, validate
+from blicket.study.tasks import task_with_keys
 
 BUNDLED = ("lucas2014", "lucas2014_interventions", "lucas_griffiths2010", "gweon2010")
+MAX_CONDITIONS = 2000
 _PAPERS = Path(__file__).parent.parent / "papers" / "data"
 
 StudySource = Study | FilePath | Mapping[str, Any]
 
 
+class _Keys(Struct):
+    conditions: Annotated[dict[str, dict[str, Any]], Meta(min_length=1, max_length=MAX_CONDITIONS)]
+    title: str = ""
+    scale: tuple[float, float] | None = None
+    reference: str | None = None
+
+
 def load_study(source: StudySource) -> Study:
-    """A study from a file, a bundled study's name, or a dictionary with a study file's keys."""
+    """Read and check a study.
+
+    Parameters
+    ----------
+    source
+        A study file, a bundled study's name, or a dictionary with a study file's keys.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> import blicket
+    >>> study = blicket.load_study({"conditions": {"quick": {"phases": [{"events": "A- B- AB+"}]}}})
+    >>> [item.question.label for item in study.items]
+    ['A', 'B']
+    """
     if isinstance(source, Study):
         return source
     if isinstance(source, Mapping):
@@ -29,6 +58,26 @@ def load_study(source: StudySource) -> Study:
             raise BlicketError(f"no such file. Give a study file, or a bundled study: {', '.join(BUNDLED)}.")
         keys = read_toml(_PAPERS / f"{name}.toml" if name in BUNDLED else name, "a study file")
     return parse_study(keys, name)
+
+
+def parse_study(keys: Mapping[str, Any], source: str) -> Study:
+    """A study from the keys of a study file."""
+    with at(source):
+        checked, conditions = validate(keys, _Keys), []
+        for name, own in checked.conditions.items():
+            with at(f'condition "{name}"'):
+                if not name.strip():
+                    raise BlicketError("a condition needs a name. Give one, as in [conditions.control].")
+                conditions.append(task_with_keys(own).read(name, own))
+        if len({name.strip().casefold() for name in checked.conditions}) < len(conditions):
+            raise BlicketError("two conditions' names differ only in letter case. Rename one.")
+        if len(marks := sorted({condition.task.marks[0] for condition in conditions})) > 1:
+            raise BlicketError(
+                f'some conditions have "{marks[0]}" and some "{marks[1]}". Put them in two studies.'
+            )
+        if checked.scale and not -math.inf < checked.scale[0] < checked.scale[1] < math.inf:
+            raise BlicketError('"scale" must give the lowest rating, then the highest, as in [0, 10].')
+    return Study(tuple(conditions), checked.title, checked.scale, source, checked.reference)
 
 
 def read_toml(path: FilePath, expected: str) -> dict[str, Any]:
@@ -50,7 +99,20 @@ def bundled_data(study: Study) -> Path | None:
 
 
 def save_study(study: Study, path: FilePath) -> None:
-    """Write a study file that loads as the same study."""
+    """Write a study file that loads as the same study.
+
+    Parameters
+    ----------
+    study
+        The study to write.
+    path
+        Where to write it, as TOML.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.save_study(blicket.load_study("gweon2010"), "mine.toml")
+    """
     write(path, study_text(study))
 
 
@@ -63,62 +125,6 @@ def study_text(study: Study) -> str:
 
 def study_keys(study: Study) -> dict[str, Any]:
     """A study as the keys of a study file."""
-    conditions = {condition.name: _condition_keys(condition) for condition in study.conditions}
+    conditions = {condition.name: condition.task.write(condition) for condition in study.conditions}
     keys = {"title": study.title, "scale": list(study.scale or ()), "reference": study.reference}
-    return _given(keys | {"conditions": conditions})
-
-
-def _given(keys: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in keys.items() if value}
-
-
-def _question_keys(phase: Phase) -> dict[str, Any]:
-    def asked(kind: str) -> list[tuple[str, ...]]:
-        return [question.objects for question in phase.questions if question.kind == kind]
-
-    keys = {"ask": "judgment", "ask_count": "count", "ask_make_go": "make_go", "ask_stop": "stop"}
-    listed = {key: " ".join(name for names in asked(kind) for name in names) for key, kind in keys.items()}
-    sets = " ".join(_spelled(objects, phase) for objects in asked("activates"))
-    return _given({**listed, "ask_activates": sets, "ask_rule": bool(asked("rule"))})
-
-
-def _spelled(objects: tuple[str, ...], phase: Phase) -> str:
-    return "&".join(objects) if phase.names and objects else spell(objects)
-
-
-def _events(phase: Phase) -> str:
-    return " ".join(_spelled(event.objects, phase) + "-+"[event.outcome] for event in phase.events)
-
-
-def _condition_keys(condition: Condition) -> dict[str, Any]:
-    if not (box := condition.box):
-        return {
-            "phases": [_phase_keys(phase, position) for position, phase in enumerate(condition.phases, 1)]
-        }
-    keys = {
-        "box": {kind: int(count) if count == int(count) else count for kind, count in box.counts},
-        "sample": _events(condition.phases[0]),
-        "sampling": box.sampling,
-        "extensions": [" ".join(kinds) for kinds, _ in box.extensions or ()],
-        "priors": [prior for _, prior in box.extensions or ()],
-    }
-    return (
-        _given(keys)
-        | ({} if box.replacement else {"replacement": False})
-        | _question_keys(condition.phases[0])
-    )
-
-
-def _phase_keys(phase: Phase, position: int) -> dict[str, Any]:
-    keys = {
-        "name": phase.name != str(position) and phase.name,
-        "objects": list(phase.names),
-        "same_objects": phase.same_objects,
-        "context": phase.context,
-        "blickets": phase.blickets,
-        "non_blickets": phase.non_blickets,
-        "told": dict(phase.told),
-        "events": _events(phase),
-        "repeat": phase.repeat > 1 and phase.repeat,
-    }
-    return _given(keys) | ({} if phase.weight == 1 else {"weight": phase.weight}) | _question_keys(phase)
+    return given(keys | {"conditions": conditions})

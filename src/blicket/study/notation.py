@@ -1,16 +1,48 @@
 """The papers' notation for events and sets of objects."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from blicket.errors import BlicketError, nearest
-from blicket.study.parts import MAX_EVENTS, MAX_OBJECTS, NOTHING, Event
 
+NOTHING = "_"  # the empty set of objects
+MAX_EVENTS = 5000  # in a condition, repeats included
+MAX_OBJECTS = 500  # likewise
 _SIGNS = str.maketrans(dict.fromkeys("‐‑‒–—―−﹣－", "-") | {"＋": "+", "\u200b": " "})
 
 
-def words(text: str) -> list[str]:
+@dataclass(frozen=True)
+class Event:
+    """Objects on the machine and whether it activated, or a drawn kind and whether it had the property."""
+
+    objects: tuple[str, ...]
+    outcome: bool
+
+    def __str__(self) -> str:
+        return spell(self.objects) + "-+"[self.outcome]
+
+
+def spell(objects: Iterable[str], long_names: bool = False) -> str:
+    """A set of objects in the event notation: `DF`, or `red&blue`."""
+    names = list(objects)
+    letters = not long_names and all(len(name) == 1 and name.isupper() for name in names)
+    return ("" if letters else "&").join(names) or NOTHING
+
+
+def spell_events(events: Iterable[Event], names: Sequence[str]) -> str:
+    """Events as `parse_events` reads them, given the same long names."""
+    return " ".join(spell(event.objects, bool(names)) + "-+"[event.outcome] for event in events)
+
+
+def members(mask: int, objects: Sequence[str]) -> tuple[str, ...]:
+    """The objects whose bits are set; bit 0 is the first object."""
+    return tuple(name for bit, name in enumerate(objects) if mask >> bit & 1)
+
+
+def words(text: str | Sequence[str]) -> list[str]:
     """The items of a list typed with spaces, commas or semicolons."""
+    text = text if isinstance(text, str) else " ".join(text)
     spaced = " ".join(text.translate(_SIGNS).split())
     return re.findall(r"[^ ,;]+", re.sub(" ?& ?", "&", spaced))
 
@@ -55,7 +87,7 @@ def parse_set(text: str, names: Sequence[str] = ()) -> tuple[str, ...]:
     return tuple(objects)
 
 
-def parse_events(text: str, names: Sequence[str] = ()) -> tuple[Event, ...]:
+def parse_events(text: str | Sequence[str], names: Sequence[str] = ()) -> tuple[Event, ...]:
     """Events such as `A- AC+` or, given long names, `red- red&blue+`. `_-` is the empty machine."""
     tokens = words(text)
     if not names:
@@ -75,7 +107,7 @@ def parse_events(text: str, names: Sequence[str] = ()) -> tuple[Event, ...]:
     return tuple(events)
 
 
-def parse_objects(text: str, names: Sequence[str] = ()) -> tuple[str, ...]:
+def parse_objects(text: str | Sequence[str], names: Sequence[str] = ()) -> tuple[str, ...]:
     """Single objects separated by spaces. One that is not among the long names is a new object."""
     from_folded = {name.casefold(): name for name in names}
     objects = []
@@ -94,5 +126,5 @@ def parse_objects(text: str, names: Sequence[str] = ()) -> tuple[str, ...]:
                 'or list longer names under "objects".'
             )
     if len({name.casefold() for name in objects}) < len(objects):
-        raise BlicketError(f'"{text}" names an object twice. Name each once.')
+        raise BlicketError(f'"{" ".join(words(text))}" names an object twice. Name each once.')
     return tuple(objects)

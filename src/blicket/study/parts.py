@@ -1,68 +1,16 @@
-"""The immutable parts of a study."""
+"""The immutable parts of a study, and the task that gives them their meaning."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from html import escape
-from typing import Literal
+from typing import Any, ClassVar, NamedTuple
 
 from blicket.errors import BlicketError, nearest
-
-Kind = Literal["judgment", "activates", "make_go", "stop", "rule", "count", "test"]
-
-# How many blickets the machine needs: one, two, more than two, or all that there are.
-RULES = ("disjunctive", "conjunctive", "three_or_more", "all_blickets")
-NOTHING = "_"  # the empty set of objects
-MAX_EVENTS = 5000  # in a condition, repeats included
-MAX_OBJECTS = 500  # likewise
-
-
-def spell(objects: Iterable[str]) -> str:
-    """A set of objects in the event notation: `DF`, or `red&blue`."""
-    names = list(objects)
-    return ("" if all(len(name) == 1 and name.isupper() for name in names) else "&").join(names) or NOTHING
-
-
-def members(mask: int, objects: Sequence[str]) -> tuple[str, ...]:
-    """The objects whose bits are set; bit 0 is the first object."""
-    return tuple(name for bit, name in enumerate(objects) if mask >> bit & 1)
-
-
-@dataclass(frozen=True)
-class Event:
-    """Objects on the machine and whether it activated, or a drawn kind and whether it had the property."""
-
-    objects: tuple[str, ...]
-    outcome: bool
-
-    def __str__(self) -> str:
-        return spell(self.objects) + "-+"[self.outcome]
-
-
-@dataclass(frozen=True)
-class Question:
-    """Something that people are asked. `objects` are those it is about, or those to choose among.
-
-    A `test` is a person's own choice of what to try, made after `step` of the phase's events.
-    """
-
-    kind: Kind
-    objects: tuple[str, ...] = ()
-    step: int | None = None
-
-    @property
-    def label(self) -> str:
-        """Its name in tables and response files."""
-        if self.kind == "judgment":
-            return self.objects[0]
-        return f"{self.kind}:{spell(self.objects)}" if self.kind in ("activates", "count") else self.kind
-
-    @property
-    def options(self) -> tuple[str, ...]:
-        """The answers to a choice, in the order of their codes. A set's code is its bit mask."""
-        if self.kind in ("make_go", "stop", "test"):
-            return tuple(spell(members(mask, self.objects)) for mask in range(2 ** len(self.objects)))
-        return RULES if self.kind == "rule" else ()
+from blicket.study.notation import Event
+from blicket.study.questions import JUDGMENT, Question, QuestionType, Scale
+from blicket.study.schema import S, validate
 
 
 @dataclass(frozen=True)
@@ -83,22 +31,18 @@ class Phase:
 
 
 @dataclass(frozen=True)
-class Box:
-    """A box of kinds in known numbers, and what is known of how the sample was drawn from it."""
-
-    counts: tuple[tuple[str, float], ...]
-    sampling: Literal["random", "selective"] | None = None
-    replacement: bool = True
-    extensions: tuple[tuple[tuple[str, ...], float], ...] | None = None
-
-
-@dataclass(frozen=True)
 class Condition:
-    """The phases that a person sees: an episode. With a box, the one phase's events are the sample."""
+    """The phases that a person sees, also called an episode. `setup` is whatever else its task needs."""
 
     name: str
     phases: tuple[Phase, ...]
-    box: Box | None = None
+    task: Task
+    setup: Any = None
+
+    @property
+    def box(self) -> Any:
+        """The setup, under the name that it has in the sampling task."""
+        return self.setup
 
     def run(self, phase: int) -> range:
         """The phases up to this one that share its objects."""
@@ -116,53 +60,86 @@ class Condition:
         declared = dict.fromkeys(name for p in phases for name in p.names)
         return (*declared, *sorted(used - declared.keys()))
 
-    @property
-    def evidence(self) -> "Condition":
-        """What is seen, without names or questions: equal for conditions of the same design."""
-        return Condition("", tuple(replace(phase, name="", questions=()) for phase in self.phases), self.box)
+    def asking(self, *questions: Question) -> Condition:
+        """The condition with these questions added to its last phase."""
+        *earlier, last = self.phases
+        return replace(self, phases=(*earlier, replace(last, questions=last.questions + questions)))
 
     @property
-    def design(self) -> Hashable:
-        """What is seen, whatever its objects, phases and contexts are called."""
-        roles: dict[tuple[int, str], list[str]] = defaultdict(list)  # where each object appears
-        contexts = list(dict.fromkeys(phase.context for phase in self.phases))
-        outline = []
-        for index, phase in enumerate(self.phases):
-            first = self.run(index)[0]
-            for step, event in enumerate(phase.events):
-                for name in event.objects:
-                    roles[first, name].append(f"event {index}.{step}")
-            for name, label in phase.told:
-                roles[first, name].append(f"told {index} {label}")
-            events = tuple(Event((), event.outcome) for event in phase.events)
-            context = str(contexts.index(phase.context))
-            outline.append(
-                replace(phase, name="", events=events, questions=(), names=(), told=(), context=context)
-            )
-        box = self.box
-        extensions = (box and box.extensions) or ()
-        for kind, count in box.counts if box else ():
-            roles[0, kind].append(f"{count} {[prior * (kind in kinds) for kinds, prior in extensions]}")
-        return (
-            tuple(outline),
-            tuple(sorted(map(tuple, roles.values()))),
-            box and (box.sampling, box.replacement),
-        )
+    def evidence(self) -> Condition:
+        """What is seen, without the questions or the names of the condition and its phases."""
+        return replace(self, name="", phases=tuple(replace(p, name="", questions=()) for p in self.phases))
+
+    def setting(self, phase: Phase) -> str:
+        """A phase in words, apart from its events and questions."""
+        return " ".join(step.sentence for step in self.task.steps(self, phase) if step.kind != "event")
+
+    def describe(self, phase: Phase) -> dict[str, str]:
+        """A phase as a row of a table."""
+        events = " ".join(map(str, phase.events)) + (f" (× {phase.repeat})" if phase.repeat > 1 else "")
+        place, asked = {"condition": self.name, "phase": phase.name}, (q.label for q in phase.questions)
+        return place | {"setting": self.setting(phase), "events": events, "ask": " ".join(asked)}
+
+
+class Item(NamedTuple):
+    """One question at one place in an episode."""
+
+    episode: Condition
+    phase: int
+    question: Question
+
+    @property
+    def place(self) -> dict[str, str]:
+        """As tables name it."""
+        phase = self.episode.phases[self.phase].name
+        return {"condition": self.episode.name, "phase": phase, "question": self.question.label}
 
 
 @dataclass(frozen=True)
 class Study:
-    """Conditions under a title. With a `scale`, judgments are ratings from its first to its second end."""
+    """Conditions of one task, under a title. `load_study` makes one.
+
+    Attributes
+    ----------
+    conditions
+        `study["name"]` gives one of them.
+    title
+        For reports.
+    scale
+        The lowest and highest rating, if judgments are ratings.
+    reference
+        The group that the others are compared with.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.load_study("lucas2014").only("exp1_conjunctive")["exp1_conjunctive"].objects(1)
+    ('D', 'E', 'F')
+    """
 
     conditions: tuple[Condition, ...]
     title: str = ""
-    scale: tuple[float, float] | None = None
+    scale: Scale | None = None
     source: str = field(default="study", compare=False)
-    reference: str | None = field(default=None, compare=False)  # the group that others are compared with
+    reference: str | None = field(default=None, compare=False)
 
     @property
-    def kind(self) -> Literal["causal", "sampling"]:
-        return "sampling" if self.conditions[0].box else "causal"
+    def task(self) -> Task:
+        return self.conditions[0].task
+
+    @property
+    def items(self) -> list[Item]:
+        """Every question, in order."""
+        return [
+            Item(condition, index, question)
+            for condition in self.conditions
+            for index, phase in enumerate(condition.phases)
+            for question in phase.questions
+        ]
+
+    def answer_type(self, question: Question) -> QuestionType:
+        """The type of the answers to a question here, which with a scale may be ratings."""
+        return question.type.on_scale(self.scale)
 
     def __getitem__(self, name: str) -> Condition:
         for condition in self.conditions:
@@ -171,22 +148,119 @@ class Study:
         known = [condition.name for condition in self.conditions]
         raise BlicketError(f'{self.source} has no condition "{name}". {nearest(name, known)}')
 
-    def only(self, *names: str) -> "Study":
+    def only(self, *names: str) -> Study:
         """The study with just these conditions."""
         return replace(self, conditions=tuple(self[name] for name in names))
 
     def _repr_html_(self) -> str:
-        rows = [("condition", "phase", "shown", "asked")]
-        for condition in self.conditions:
-            for phase in condition.phases:
-                shown = (
-                    [f"{count:g} {kind}," for kind, count in condition.box.counts] if condition.box else []
-                )
-                if phase.blickets or phase.non_blickets:
-                    shown.append(f"sorted: {phase.blickets} blickets, {phase.non_blickets} others;")
-                shown += [f"{name} is {'a' if label else 'no'} blicket;" for name, label in phase.told]
-                shown += [*map(str, phase.events), f"× {phase.repeat}" if phase.repeat > 1 else ""]
-                asked = " ".join(question.label for question in phase.questions)
-                rows.append((condition.name, phase.name, " ".join(shown), asked))
-        cells = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in rows)
-        return f"<table><caption>{escape(self.title)}</caption>{cells}</table>"
+        rows = [condition.describe(phase) for condition in self.conditions for phase in condition.phases]
+        lines = ("".join(f"<td>{escape(c)}</td>" for c in row) for row in [rows[0], *map(dict.values, rows)])
+        return f"<table><caption>{escape(self.title)}</caption><tr>{'</tr><tr>'.join(lines)}</tr></table>"
+
+
+class Step(NamedTuple):
+    """Something that is shown or said. Scripts, timelines, figures and tables are all made from these.
+
+    `text` is a format string, with `{}` for the objects. `kind` is `event`, `note` (to the experimenter alone)
+    or the task's own. `data` is what software needs to show it.
+    """
+
+    kind: str
+    text: str
+    objects: tuple[str, ...] = ()
+    outcome: bool | None = None
+    data: Mapping[str, Any] = {}
+
+    @property
+    def sentence(self) -> str:
+        return self.text.format(", ".join(self.objects) or "Nothing")
+
+
+class Task:
+    """A kind of study, such as a machine or a box. Subclass it, and give an instance to `register_task`.
+
+    Attributes
+    ----------
+    name
+        What learners list under `tasks`.
+    marks
+        Keys by which a study file's condition is known to be this task's.
+    question_types
+        What can be asked. The first is asked about every object, if nothing else is.
+    presets
+        The models whose predictions `export` freezes. The first is the default.
+    rivals
+        The models that `compare` ranks by default. A report fits the first.
+    cited, references
+        The source of the task's model, as a sentence cites it and in full.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.load_study("gweon2010").task.presets
+    ('infants',)
+    """
+
+    name: ClassVar[str]
+    marks: ClassVar[tuple[str, ...]]
+    presets: ClassVar[tuple[str, ...]]
+    rivals: ClassVar[tuple[str, ...]]
+    cited: ClassVar[str] = "its author"
+    references: ClassVar[tuple[str, ...]] = ()
+    question_types: tuple[QuestionType, ...] = (JUDGMENT,)
+    outcomes: ClassVar[tuple[str, str]] = ("no", "yes")  # of an event, for a figure's legend
+    has_phases: ClassVar[bool] = False  # of its own objects, which any props can play
+
+    def read(self, name: str, keys: Mapping[str, Any]) -> Condition:
+        """A condition from its keys in a study file. See `validate`, `with_questions` and `ask_by_default`."""
+        raise NotImplementedError
+
+    def write(self, condition: Condition) -> dict[str, Any]:
+        """The keys from which `read` gives this condition. See `question_keys`."""
+        raise NotImplementedError
+
+    def steps(self, condition: Condition, phase: Phase) -> Iterator[Step]:
+        """What is shown in one run through a phase, before its questions."""
+        raise NotImplementedError
+
+    def design(self, condition: Condition) -> Hashable:
+        """A value that is equal for conditions with the same evidence, which are held out together."""
+        return condition.evidence
+
+    def validate(self, keys: Mapping[str, Any], schema: type[S]) -> S:
+        """The keys, checked against a msgspec Struct of those that are not questions."""
+        return validate(keys, schema, self.question_types)
+
+    def with_questions(self, condition: Condition, checked: object) -> Condition:
+        """The condition with the questions that the checked keys ask in its last phase."""
+        last = len(condition.phases) - 1
+        for each in self.question_types:
+            if value := getattr(checked, each.key, None):
+                asked = each.read(value, condition.phases[last].names, condition.objects(last))
+                condition = condition.asking(*asked)
+        return condition
+
+    def ask_by_default(self, condition: Condition) -> Condition:
+        """If nothing is asked, each of the last phase's objects is judged."""
+        if any(phase.questions for phase in condition.phases):
+            return condition
+        if not (objects := condition.objects(len(condition.phases) - 1)):
+            raise BlicketError(
+                'nothing is asked, and the last phase has no objects. Add ask = "A" to a phase.'
+            )
+        return condition.asking(*(Question(self.question_types[0], (name,)) for name in objects))
+
+    def question_keys(self, phase: Phase) -> dict[str, Any]:
+        """The keys that ask a phase's questions."""
+        asked = {each: [q for q in phase.questions if q.type == each] for each in self.question_types}
+        return {each.key: each.write(own, phase.names) for each, own in asked.items() if own and each.key}
+
+    # A task is known by its name, so that a copy in another process is equal to it.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Task) and self.name == other.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"<Task {self.name}>"

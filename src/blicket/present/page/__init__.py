@@ -13,7 +13,20 @@ _LOOPBACK = "127.0.0.1"
 
 
 def explore(*, port: int = 0, browser: bool = True) -> None:
-    """Serve the live page, to this computer only, until interrupted. Port 0 is any free port."""
+    """Serve the live page, to this computer only, until interrupted.
+
+    Parameters
+    ----------
+    port
+        0 is any free port.
+    browser
+        Whether to open the page in your browser.
+
+    Examples
+    --------
+    >>> import blicket, threading
+    >>> page = threading.Thread(target=blicket.explore, daemon=True)  # page.start() serves it beside your work
+    """
     require("shiny", "explore")
     import uvicorn
 
@@ -39,8 +52,7 @@ def explore(*, port: int = 0, browser: bool = True) -> None:
             if browser:
                 webbrowser.open(address)
             while thread.is_alive():
-                time.sleep(
-                    0.2
-                )  # after an interrupted join, the next would not wait for uploads to be removed
+                # After an interrupted join, the next would not wait for uploads to be removed.
+                time.sleep(0.2)
         server.should_exit = True
         thread.join(10)

@@ -12,6 +12,7 @@ from shiny import Inputs, Outputs, reactive, ui
 import blicket
 from blicket.present.page import parts
 from blicket.study import Condition, Question
+from blicket.study.questions import JUDGMENT
 
 MAX_EVENTS = 200  # each is a row to compute and to draw
 _MAX_SUGGESTED = 8  # objects; every subset of them is a test to value
@@ -152,17 +153,19 @@ def _rule(name: str, setting: parts.Setting, shown: Shown) -> dict[str, float]:
 
 
 @lru_cache(maxsize=64)
-def _best_tests(name: str, setting: parts.Setting, shown: Shown, about: str) -> Sequence[dict[str, Any]]:
+def _best_tests(name: str, setting: parts.Setting, shown: Shown, about: Any) -> Sequence[dict[str, Any]]:
     return blicket.suggest(shown.study(), _model(name, setting), about=about, top=3).tables["tests"]
 
 
 def _moments(condition: Condition, index: int) -> list[Condition]:
     """The condition stopped before a phase and after each of its events, asking about its objects."""
     phase, earlier = condition.phases[index], condition.phases[:index]
-    asked = tuple(Question("judgment", (name,)) for name in condition.objects(index))
+    asked = tuple(Question(JUDGMENT, (name,)) for name in condition.objects(index))
     return [
-        Condition(
-            f"after {step} events", (*earlier, replace(phase, events=phase.events[:step], questions=asked))
+        replace(
+            condition,
+            name=f"after {step} events",
+            phases=(*earlier, replace(phase, events=phase.events[:step], questions=asked)),
         )
         for step in range(len(phase.events) + 1)
     ]

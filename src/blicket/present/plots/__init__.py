@@ -1,6 +1,7 @@
 """Figures for a journal. They are made without pyplot, so nothing is shown or kept until you ask."""
 
 from matplotlib.figure import Figure
+from pandas import DataFrame
 
 from blicket.errors import BlicketError
 from blicket.present.plots import answers, curves, design, models
@@ -8,15 +9,27 @@ from blicket.results import Result
 from blicket.study import Study
 
 
-def plot(result: Result | Study) -> Figure:
-    """The usual figure for the result of `infer`, `summarize`, `fit`, `compare`, `power` or `recover`.
+def plot(result: Result | Study | DataFrame) -> Figure:
+    """Draw the usual figure for a result.
 
-    The DataFrame that `predict` returns will do too, and a study gives its design.
-    Save the figure with its `savefig`.
+    Parameters
+    ----------
+    result
+        That of `predict`, `infer`, `summarize`, `fit`, `compare`, `power` or `recover`. A study gives its design.
+
+    Returns
+    -------
+    Figure
+        Save it with its `savefig`.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.plot(blicket.predict("gweon2010")).savefig("predictions.pdf")
     """
     if isinstance(result, Study):
         return design.strips(result)
-    if hasattr(result, "columns") and "prediction" in result.columns:
+    if isinstance(result, DataFrame) and "prediction" in result.columns:
         result = Result({"predictions": result.to_dict("records")})
     if not isinstance(result, Result):
         raise BlicketError("plot needs a result, such as that of predict, summarize, fit or compare.")

@@ -15,9 +15,11 @@ from matplotlib.patches import Patch
 
 from blicket.present.plots import canvas
 from blicket.results import Record
+from blicket.study.notation import NOTHING
+from blicket.study.questions import QuestionType
+from blicket.study.tasks import split_label
 
 Scale = tuple[float, float] | None
-_KINDS = {"make_go": "put on", "stop": "taken off", "rule": "rule", "test": "tried", "count": "count"}
 _HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----", "++++")
 _MODEL: dict = {"marker": "D", "markersize": 3.8, "color": "black", "mec": "white", "mew": 0.5, "ls": ""}
 _MAX_BARS = 128  # questions in one panel
@@ -47,42 +49,41 @@ def number(cell: Record, key: str) -> float:
     return math.nan if cell.get(key) is None else float(cell[key])
 
 
-def kind_of(cell: Record) -> str:
-    """The kind of a choice or count, which needs a panel of its own. Judgments and ratings have none."""
-    kind, colon, _ = cell["question"].partition(":")
-    return kind if colon and kind in _KINDS else ""
+def type_of(cell: Record) -> QuestionType:
+    """The question type whose panel a cell goes in."""
+    return split_label(cell["question"])[0]
 
 
 def question_name(cell: Record) -> str:
-    name = cell["question"].partition(":")[2] if kind_of(cell) else cell["question"]
-    return "none" if name == "_" else name
+    return "none" if (name := split_label(cell["question"])[1]) == NOTHING else name
 
 
-def panel_title(condition: str, kind: str) -> str:
-    return ": ".join(filter(None, (condition, _KINDS.get(kind))))
+def panel_title(condition: str, question_type: QuestionType) -> str:
+    return ": ".join(filter(None, (condition, question_type.heading)))
 
 
 def measure(axes: Axes, own: Sequence[Record], scale: Scale) -> str:
     """Set the vertical range that suits these cells, and give its name."""
-    kind = kind_of(own[0])
-    values = [value for c in own for key in ("observed", "prediction") if (value := number(c, key)) == value]
-    observed = any("observed" in cell for cell in own)
-    if kind == "count":
-        tops = [number(c, key) for c in own for key in ("observed", "observed_high", "prediction", "high")]
-        axes.set_ylim(0, 1.05 * max([0.1, *filter(math.isfinite, tops)]))
-        return "Mean count"
-    if not kind and scale:
-        axes.set_ylim(scale[0], scale[1] + 0.03 * (scale[1] - scale[0]))
-        return "Mean rating"
-    if not kind and (
+
+    def finite(*keys: str) -> list[float]:
+        return [value for cell in own for key in keys if math.isfinite(value := number(cell, key))]
+
+    answer_type, values = type_of(own[0]).on_scale(scale), finite("observed", "prediction")
+    if answer_type.is_binary and (
         any("is_mean" in cell for cell in own) or not all(-1e-9 <= v <= 1.000001 for v in values)
     ):
-        ends = [number(c, key) for c in own for key in ("observed_low", "observed_high")]
-        ends = [0, *values, *filter(math.isfinite, ends)]
-        axes.set_ylim(1.05 * min(ends), 1.05 * max(ends) or 1)
-        return "Mean rating"
-    axes.set(ylim=(0, 1.03), yticks=(0, 0.5, 1))
-    return ("Proportion choosing" if kind else "Proportion yes") if observed else "Prediction"
+        answer_type = answer_type.on_scale(
+            (-math.inf, math.inf)
+        )  # ratings, whose scale the table does not give
+    if not answer_type.is_numeric:
+        axes.set(ylim=(0, 1.03), yticks=(0, 0.5, 1))
+        return answer_type.axis if any("observed" in cell for cell in own) else "Prediction"
+    low, high = answer_type.limits
+    if not math.isfinite(high - low):
+        ends = [0, 0.1, *values, *finite("observed_low", "observed_high", "high")]
+        low, high = max(low, 1.05 * min(ends)), max(ends)
+    axes.set_ylim(low, high + 0.03 * (high - low))
+    return answer_type.axis
 
 
 def bars(table: Sequence[Record], scale: Scale = None) -> Figure:
@@ -90,14 +91,14 @@ def bars(table: Sequence[Record], scale: Scale = None) -> Figure:
     groups = canvas.distinct(cell.get("group", "") for cell in table)
     apart = len(groups) > len(canvas.COLOURS)
     # Where conditions ask one and the same question, as with boxes, they are what is compared.
-    kinds = canvas.distinct(map(kind_of, table))
-    asked = {k: {(c["phase"], c["question"]) for c in table if kind_of(c) == k} for k in kinds}
+    kinds = canvas.distinct(map(type_of, table))
+    asked = {k: {(c["phase"], c["question"]) for c in table if type_of(c) == k} for k in kinds}
     together = all(len(questions) == 1 for questions in asked.values())
-    parts: dict[tuple[str, str], list[Record]] = {}
-    for cell in sorted(table, key=lambda cell: kinds.index(kind_of(cell))):
+    parts: dict[tuple[str, QuestionType], list[Record]] = {}
+    for cell in sorted(table, key=lambda cell: kinds.index(type_of(cell))):
         names = [cell["group"]] if apart else []
         names.append(question_name(cell) if together else cell["condition"])
-        parts.setdefault((", ".join(names), kind_of(cell)), []).append(cell)
+        parts.setdefault((", ".join(names), type_of(cell)), []).append(cell)
     widest = max(len(own) for own in parts.values())
     across = 3 if widest <= 16 else 1
     size = (3.4, 2.4) if together else (3.0, 2.4) if len(parts) < 3 else (2.35, 2.0)
@@ -122,7 +123,7 @@ def bars(table: Sequence[Record], scale: Scale = None) -> Figure:
             )
         canvas.categories(panel, list(places), round(size[0] * 12) if across > 1 else 85)
         cut = f"The {_MAX_BARS} highest of {len(set(ticks))}" if len(places) < len(set(ticks)) else ""
-        alike = [cell for cell in table if kind_of(cell) == kind]
+        alike = [cell for cell in table if type_of(cell) == kind]
         canvas.name_axes(panel, panel_title(name, kind), cut, measure(panel, alike, scale))
     key: dict[str, Artist] = {}
     if has_people and (apart or len(groups) == 1):
@@ -139,7 +140,10 @@ def _question_names(own: Sequence[Record]) -> list[str]:
     phases: dict[str, set[str]] = {}
     for cell in own:
         phases.setdefault(cell["question"], set()).add(cell["phase"])
-    return [f"{c['phase']}: " * (len(phases[c["question"]]) > 1) + question_name(c) for c in own]
+    return [
+        f"{c['phase']}: {question_name(c)}" if len(phases[c["question"]]) > 1 else question_name(c)
+        for c in own
+    ]
 
 
 def _places(ticks: Sequence[str], own: Sequence[Record]) -> dict[str, int]:

@@ -5,6 +5,7 @@ import math
 import textwrap
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from matplotlib import rc_context
 from matplotlib.artist import Artist
@@ -14,6 +15,8 @@ from matplotlib.text import Text
 
 from blicket.errors import BlicketError
 from blicket.present.tables import shown
+
+T = TypeVar("T")
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#D55E00", "#0072B2", "#999999")
@@ -82,7 +85,7 @@ def line_style(index: int) -> dict:
     return {"color": colour(index), "marker": MARKERS[index % len(MARKERS)], "markersize": 3.5, "lw": 1.3}
 
 
-def distinct(values: Iterable[str]) -> list[str]:
+def distinct(values: Iterable[T]) -> list[T]:
     return list(dict.fromkeys(values))
 
 

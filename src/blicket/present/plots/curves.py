@@ -14,9 +14,11 @@ from scipy import stats
 from blicket.inference.arrays import sigmoid
 from blicket.inference.forms import LOGISTIC
 from blicket.models.model import Model
+from blicket.models.parameters import LearnersPrior, learners_priors
 from blicket.present.plots import canvas
-from blicket.present.plots.answers import kind_of, measure, panel_title, question_name
+from blicket.present.plots.answers import measure, panel_title, question_name, type_of
 from blicket.results import Record
+from blicket.study.questions import QuestionType
 
 _NAMED_EVENTS = 40  # with more, the axis counts them
 _DASHES = ("-", "--", "-.", ":")
@@ -24,9 +26,9 @@ _DASHES = ("-", "--", "-.", ":")
 
 def learning(table: Sequence[Record]) -> Figure:
     """A panel for each condition, with a line for each question through each phase's events."""
-    parts: dict[tuple[str, str], list[Record]] = {}
+    parts: dict[tuple[str, QuestionType], list[Record]] = {}
     for record in table:
-        parts.setdefault((record["condition"], kind_of(record)), []).append(record)
+        parts.setdefault((record["condition"], type_of(record)), []).append(record)
     names = canvas.distinct(map(question_name, table))
     figure, axes = canvas.panels(len(parts), across=1 if len(parts) < 4 else 2, size=(5.5, 2.2))
     key: dict[str, Artist] = {}
@@ -44,51 +46,43 @@ def learning(table: Sequence[Record]) -> Figure:
             panel.axvline(place - 0.5, color="#bbbbbb", lw=0.6)
         if named := len(events) <= _NAMED_EVENTS:
             canvas.categories(panel, [event or f"({phase})" for (phase, _), event in events.items()], 70)
-        unit = measure(panel, [record for record in table if kind_of(record) == kind], None)
+        unit = measure(panel, [record for record in table if type_of(record) == kind], None)
         canvas.name_axes(panel, panel_title(condition, kind), "After event" if named else "Step", unit)
     return canvas.finish(figure, key)
 
 
-def with_priors(model: Model) -> list[str]:
-    """What has a gamma prior (`x_mean` and `x_var`) or a Beta prior (`x_mean` and `x_size`)."""
-    means = [name.removesuffix("_mean") for name in model.values if name.endswith("_mean")]
-    return [name for name in means if {f"{name}_var", f"{name}_size"} & model.values.keys()]
-
-
 def priors(models: Mapping[str, Model]) -> Figure:
     """Each group's priors as densities."""
-    names = with_priors(next(iter(models.values())))
+    found = [learners_priors(model.values) for model in models.values()]
+    names = list(found[0])
     figure, axes = canvas.panels(len(names))
     key: dict[str, Artist] = {}
     styles: list[dict] = [
         {"color": canvas.colour(i), "ls": _DASHES[i % 4], "lw": 1.6} for i in range(len(models))
     ]
     for panel, name in zip(axes, names, strict=True):
-        _densities(panel, name, [model.values for model in models.values()], styles)
+        _densities(panel, [own[name] for own in found], styles)
         canvas.name_axes(panel, x=canvas.label(name), y="Prior density")
     for group, style in zip(models, styles, strict=True):
         key[group] = Line2D([], [], **style)
     return canvas.finish(figure, key)
 
 
-def _gamma(name: str, values: Mapping[str, float]) -> "stats.rv_continuous":
-    mean, variance = values[f"{name}_mean"], values[f"{name}_var"]
-    return stats.gamma(mean**2 / variance, scale=variance / mean)
+def _distribution(prior: LearnersPrior) -> "stats.rv_continuous":
+    if prior.variance:
+        return stats.gamma(prior.mean**2 / prior.variance, scale=prior.variance / prior.mean)
+    return stats.beta(*np.multiply([prior.mean, 1 - prior.mean], prior.size or 0))
 
 
-def _densities(axes: Axes, name: str, settings: Sequence[Mapping[str, float]], styles: list[dict]) -> None:
-    is_gamma = f"{name}_var" in settings[0]
-    end = max(_gamma(name, values).ppf(0.97) for values in settings) if is_gamma else 1
-    edges = np.linspace(0, end, 401)
-    tops = [0.0]
-    for values, style in zip(settings, styles, strict=True):
-        mean, size = values[f"{name}_mean"], values.get(f"{name}_size", 0)
-        if size == math.inf:
-            axes.axvline(mean, **style)
+def _densities(axes: Axes, priors: Sequence[LearnersPrior], styles: list[dict]) -> None:
+    end = max(_distribution(prior).ppf(0.97) for prior in priors) if priors[0].variance else 1
+    edges, tops = np.linspace(0, end, 401), [0.0]
+    for prior, style in zip(priors, styles, strict=True):
+        if prior.size == math.inf:
+            axes.axvline(prior.mean, **style)
             continue
-        prior = _gamma(name, values) if is_gamma else stats.beta(mean * size, (1 - mean) * size)
         # Averaged over each step, so that neither a narrow peak nor a pole at an end is missed.
-        density = np.diff(prior.cdf(edges)) / edges[1]
+        density = np.diff(_distribution(prior).cdf(edges)) / edges[1]
         axes.plot(edges[1:] - edges[1] / 2, density, **style)
         tops.append(density[8:-8].max())
     axes.set(xlim=(0, end), ylim=(0, 1.15 * max(tops) or 1))
@@ -100,7 +94,8 @@ def prior_samples(models: Mapping[str, Model], count: int = 600, seed: int = 0) 
     rng, blickets = np.random.default_rng(seed), np.linspace(0, 3, 46)
     for index, (panel, (group, model)) in enumerate(zip(axes, models.items(), strict=True)):
         gain, bias = (
-            _gamma(name, model.values).rvs(size=(count, 1), random_state=rng) for name in ("gain", "bias")
+            _distribution(learners_priors(model.values)[name]).rvs(size=(count, 1), random_state=rng)
+            for name in ("gain", "bias")
         )
         chances = sigmoid(LOGISTIC.log_odds(blickets, None, gain, bias))
         lines = [np.column_stack([blickets, row]) for row in chances]

@@ -1,6 +1,7 @@
 """A study drawn as strips of machines and objects, or of boxes and draws. Lengths are in inches."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +12,9 @@ from matplotlib.patches import FancyBboxPatch, Patch
 from blicket.errors import BlicketError
 from blicket.present.plots import canvas
 from blicket.present.tables import shown
-from blicket.study import Box, Event, Phase, Study
+from blicket.study import Condition, Phase, Study
+from blicket.study.machine import MACHINE
+from blicket.study.parts import Step
 
 _WIDTH, _MARGIN, _ROW, _LETTER = 7.0, 0.9, 0.46, 0.068
 _MAX_EVENTS, _MAX_ROWS = 30, 120
@@ -37,10 +40,13 @@ def strips(study: Study) -> Figure:
         )
         y += 0.3
         for phase in condition.phases:
-            name = "" if condition.box else f"phase {phase.name}" if phase.name.isdigit() else phase.name
-            axes.text(0, y + 0.2, canvas.label(name, 12), fontsize=canvas.SMALL, va="center", color="#444444")
+            name = f"phase {phase.name}" if phase.name.isdigit() else phase.name
+            if study.task.has_phases:
+                axes.text(
+                    0, y + 0.2, canvas.label(name, 12), fontsize=canvas.SMALL, va="center", color="#444444"
+                )
             x = _MARGIN
-            for piece in _pieces(axes, phase, condition.box):
+            for piece in _pieces(axes, condition, phase):
                 if x + piece.width > _WIDTH and x > _MARGIN:
                     x, y = _MARGIN, y + _ROW
                 piece.draw(x, y)
@@ -51,9 +57,15 @@ def strips(study: Study) -> Figure:
     axes.set(xlim=(0, _WIDTH), ylim=(y, 0))
     axes.set_axis_off()
     figure.set_figheight(y + 0.4)
-    if study.kind == "sampling":
-        return canvas.finish(figure, {"lacks the property": Patch(**_DARK), "has it": Patch(**_PLAIN)})
-    return canvas.finish(figure, {"stays off": Patch(**_DARK), "activates": Patch(**_LIT)})
+    _, fills = _picture(study.task.name)
+    return canvas.finish(
+        figure, {name: Patch(**fill) for name, fill in zip(study.task.outcomes, fills, strict=True)}
+    )
+
+
+def _picture(task: str) -> tuple[Callable[[Axes, Step], _Piece], tuple[dict, dict]]:
+    """How a task's events are drawn, and the fills of its two outcomes."""
+    return {MACHINE.name: (_machine, _OUTCOMES)}.get(task, (_token, _DRAWS))
 
 
 def _cut(text: str, length: int) -> str:
@@ -61,22 +73,10 @@ def _cut(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def _pieces(axes: Axes, phase: Phase, box: Box | None) -> Iterator[_Piece]:
-    words = partial(_words, axes)
-    if box:
-        yield words("Box: " + ", ".join(f"{count:g} {kind}" for kind, count in box.counts) + ".")
-        manner = [box.sampling, "" if box.replacement else "without replacement"]
-        yield words(", ".join(filter(None, ["Drawn", *manner])) + ":")
-    if phase.context:
-        yield words(f"({phase.context})")
-    if phase.same_objects:
-        yield words("Same objects.")
-    if phase.blickets or phase.non_blickets:
-        yield words(f"Sorted in view: {phase.blickets} blicket(s), {phase.non_blickets} other(s).")
-    for name, label in phase.told:
-        yield words(f"{name}: {'' if label else 'no '}blicket.")
-    for event in phase.events[:_MAX_EVENTS]:
-        yield _draw(axes, event) if box else _machine(axes, event)
+def _pieces(axes: Axes, condition: Condition, phase: Phase) -> Iterator[_Piece]:
+    words, (draw, _) = partial(_words, axes), _picture(condition.task.name)
+    for step in condition.task.steps(condition, replace(phase, events=phase.events[:_MAX_EVENTS])):
+        yield draw(axes, step) if step.kind == "event" else words(step.sentence)
     if len(phase.events) > _MAX_EVENTS:
         yield words(f"and {len(phase.events) - _MAX_EVENTS} more")
     if phase.repeat > 1:
@@ -107,13 +107,14 @@ def _widths(names: Sequence[str]) -> list[float]:
     return [0.11 + _LETTER * len(name) for name in names]
 
 
-def _machine(axes: Axes, event: Event) -> _Piece:
+def _machine(axes: Axes, event: Step) -> _Piece:
+    outcome = bool(event.outcome)
     names = [_cut(name, 16) for name in event.objects]
     widths = _widths(names)
     width = max(sum(widths) + 0.06, 0.42)
 
     def draw(x: float, y: float) -> None:
-        _block(axes, (x, y + 0.2), width, "−+"[event.outcome], _OUTCOMES[event.outcome], 0.02)
+        _block(axes, (x, y + 0.2), width, "−+"[outcome], _OUTCOMES[outcome], 0.02)
         x += (width - sum(widths)) / 2
         for name, own in zip(names, widths, strict=True):
             _block(axes, (x, y + 0.03), own, name, _PLAIN, 0.085)
@@ -122,7 +123,8 @@ def _machine(axes: Axes, event: Event) -> _Piece:
     return _Piece(width, draw)
 
 
-def _draw(axes: Axes, event: Event) -> _Piece:
-    text = f"{_cut(event.objects[0], 16)} {'−+'[event.outcome]}"
+def _token(axes: Axes, event: Step) -> _Piece:
+    outcome = bool(event.outcome)
+    text = f"{_cut(' '.join(event.objects), 16)} {'−+'[outcome]}"
     (width,) = _widths([text])
-    return _Piece(width, lambda x, y: _block(axes, (x, y + 0.11), width, text, _DRAWS[event.outcome], 0.085))
+    return _Piece(width, lambda x, y: _block(axes, (x, y + 0.11), width, text, _DRAWS[outcome], 0.085))

@@ -6,19 +6,24 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
-from blicket.analysis.fit import read_for
-from blicket.analysis.sources import ModelSource, to_fit
 from blicket.errors import BlicketError
 from blicket.files import FilePath, check_folder, protect, with_manifest, write_all
-from blicket.models.prepared import check_fits
+from blicket.fitting.fit import read_for
+from blicket.fitting.sources import ModelSource, model_to_fit
 from blicket.present.report.blocks import Block, Text
 from blicket.present.report.methods import methods
 from blicket.present.report.sections import Analysis
 from blicket.responses.reading import ResponsesSource
-from blicket.results import Record, Result
+from blicket.results import Record, Result, Table
 from blicket.study import StudySource, load_study
 
 _GENERATOR = b'<meta name="generator" content="blicket">'
+
+
+class Report(Result):
+    """The result of `report`."""
+
+    files, omitted = Table(), Table()
 
 
 def report(
@@ -30,11 +35,28 @@ def report(
     assets: FilePath | None = None,
     reference: str | None = None,
     seed: int = 0,
-) -> Result:
+) -> Report:
     """Write the design, the answers, tests, a fit, a comparison and methods in one self-contained file.
 
-    A section that the data cannot support says why. With `assets`, figures are also saved in that folder as
-    PDF and SVG, and tables as CSV. The result lists the `files` written and any sections `omitted`.
+    Parameters
+    ----------
+    study, responses, model, reference, seed
+        As for `fit`.
+    out
+        The HTML file; by default `report.html`, which is replaced only if blicket wrote it.
+    assets
+        A folder in which to save the figures as PDF and SVG, and the tables as CSV.
+
+    Returns
+    -------
+    Report
+        The `files` written, and any sections `omitted` because the data cannot support them.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.report("gweon2010").files["file"].tolist()
+    ['report.html']
     """
     inputs, path = (study, responses, model), Path("report.html" if out is None else out)
     protect([path], (*inputs, getattr(responses, "source", None), getattr(study, "source", None)))
@@ -45,12 +67,12 @@ def report(
     if assets is not None:
         check_folder(assets)
     study = load_study(study)
-    chosen = None if model is None else to_fit(model, study)
+    chosen = None if model is None else model_to_fit(model, study)
     data = read_for([chosen] if chosen else [], responses, study)
     if reference is not None:
         data.only(reference)  # refuses a group that is not there
     if chosen:
-        check_fits(chosen, study.kind, ())
+        chosen.check_task(study.task)
     analysis = Analysis(data, chosen, reference, seed)
     sections, omitted = _sections(
         {
@@ -70,7 +92,7 @@ def report(
         contents = with_manifest(assets, saved)
     contents = {path: _page(study.title or "Report", sections).encode()} | contents
     write_all(contents)
-    return Result({"files": [{"file": str(path)} for path in contents], "omitted": omitted}, data.notes)
+    return Report({"files": [{"file": str(path)} for path in contents], "omitted": omitted}, data.notes)
 
 
 def _sections(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from blicket import __version__
-from blicket.analysis.fitted import Fit
+from blicket.fitting.fitted import Fit
 from blicket.present.report.blocks import Block, Text
 from blicket.present.report.sections import Analysis
 
@@ -17,28 +17,13 @@ _TESTS = {
     "permutation": "permutation tests",
     "paired_permutation": "paired permutation tests",
 }
-_SOURCES = {
-    "causal": (
-        "Lucas and Griffiths (2010) and Lucas et al. (2014)",
-        "Lucas, C. G., Bridgers, S., Griffiths, T. L., & Gopnik, A. (2014). When children are better (or at "
-        "least more open-minded) learners than adults: Developmental differences in learning the forms of "
-        "causal relationships. Cognition, 131. doi:10.1016/j.cognition.2013.12.008",
-        "Lucas, C. G., & Griffiths, T. L. (2010). Learning the form of causal relationships using "
-        "hierarchical Bayesian models. Cognitive Science, 34, 113–147.",
-    ),
-    "sampling": (
-        "Gweon, Tenenbaum and Schulz (2010)",
-        "Gweon, H., Tenenbaum, J. B., & Schulz, L. E. (2010). Infants consider both the sample and the "
-        "sampling process in inductive generalization. PNAS, 107, 9066–9071. doi:10.1073/pnas.1003095107",
-    ),
-}
 
 
 def methods(analysis: Analysis) -> Iterator[Block]:
-    people, (cited, *references) = analysis.responses.has_people, _SOURCES[analysis.responses.study.kind]
+    people, task = analysis.responses.has_people, analysis.responses.study.task
     sentences = [
         f"Responses were analysed with blicket {__version__} (seed {analysis.seed}), which implements the "
-        f"Bayesian model of {cited}.",
+        f"Bayesian model of {task.cited}.",
         "Missing and unsure answers were left out.",
         "Intervals are Clopper-Pearson for proportions, and t intervals over participants for means and for "
         "repeated questions.",
@@ -58,7 +43,7 @@ def methods(analysis: Analysis) -> Iterator[Block]:
             "and refitting each model in every fold."
         )
     yield Text(" ".join(sentences))
-    yield from (Text(reference, "reference") for reference in references)
+    yield from (Text(reference, "reference") for reference in task.references)
 
 
 def _fitting(fit: Fit, people: bool) -> Iterator[str]:
@@ -67,7 +52,7 @@ def _fitting(fit: Fit, people: bool) -> Iterator[str]:
         yield f'The model "{fit.model.name}" had no free parameters.'
         return
     yield (
-        f'We fitted the model "{fit.model.name}" by maximum likelihood with a weak normal penalty, from '
+        f'We fitted the model "{fit.model.name}" by its maximum a posteriori estimate under a weak normal prior, from '
         f"several starts, estimating {', '.join(name for name in fit.model.values if name in free)}."
     )
     if len(fit.groups) > 1:
@@ -78,6 +63,6 @@ def _fitting(fit: Fit, people: bool) -> Iterator[str]:
     units = "participants, keeping the design's cells" if people else "the summaries, with cells independent"
     yield (
         f"Its 95% intervals are percentiles of {fit.settings['resamples']} bootstrap resamples of {units}, "
-        "with the penalty's centre redrawn in each. "
+        "with the prior's centre redrawn in each. "
         "Undetermined parameters were found by profile likelihood."
     )

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from blicket.analysis.compare import compare
-from blicket.analysis.fit import fit
-from blicket.analysis.fitted import Fit
-from blicket.analysis.sources import ModelSource
 from blicket.analysis.stats import stats
 from blicket.analysis.summarize import summarize
 from blicket.errors import BlicketError
-from blicket.models.catalogue import rivals
+from blicket.fitting.compare import compare
+from blicket.fitting.fit import fit
+from blicket.fitting.fitted import Fit
+from blicket.fitting.sources import ModelSource, load_models
+from blicket.models.catalogue import find_entry
 from blicket.models.model import Model
+from blicket.models.parameters import learners_priors
 from blicket.present.plots import answers, curves, design, models
 from blicket.present.report.blocks import Block, Picture, Table, Text
-from blicket.present.report.rivals import RIVALS
 from blicket.present.tables import shown
 from blicket.responses.table import Responses
 from blicket.results import Record, Result
@@ -47,12 +47,9 @@ class Analysis:
 
     def design(self) -> Iterator[Block]:
         study = self.responses.study
-        seen = (
-            "the box and the objects drawn" if study.kind == "sampling" else "the objects put on the machine"
-        )
         yield from _picture(
             "design",
-            f"Each condition, with {seen} in order, and the questions asked.",
+            "Each condition, with what was shown in order, and the questions asked.",
             " ".join(map(_in_words, study.conditions)),
             lambda: design.strips(study),
         )
@@ -86,7 +83,7 @@ class Analysis:
     def answers(self) -> Iterator[Block]:
         study = self.responses.study
         try:
-            usual = rivals(study.kind)[0]  # under the name that the comparison gives it
+            usual = study.task.rivals[0]  # under the name that the comparison gives it
             self.fit = fit(
                 study, self.responses, self.model or usual, reference=self.reference, seed=self.seed
             )
@@ -130,9 +127,10 @@ class Analysis:
         tables = self.fit.tables
         yield from _notes(self.fit)
         fitted = {group: self.fit.model_for(group) for group in sorted(self.fit.groups)}
-        if names := curves.with_priors(self.fit.model):
+        if learners_priors(self.fit.model.values):
             means = "; ".join(
-                f"{group}: " + ", ".join(f"{name} {model.values[f'{name}_mean']:.2f}" for name in names)
+                f"{group}: "
+                + ", ".join(f"{name} {own.mean:.2f}" for name, own in learners_priors(model.values).items())
                 for group, model in fitted.items()
             )
             yield from _picture(
@@ -151,7 +149,8 @@ class Analysis:
     def comparison(self) -> Iterator[Block]:
         study = self.responses.study
         candidates: list[ModelSource] = [self.model, "rivals"] if self.model else []
-        reference = self.reference if study.kind == "causal" else None
+        models_used = load_models([*candidates[:1], *study.task.rivals], study, {})
+        reference = self.reference if any(model.needs_reference for model in models_used) else None
         self.compared = compare(study, self.responses, candidates, reference=reference, seed=self.seed)
         ranking = self.compared.tables["models"]
         yield Text(_verdict(ranking))
@@ -163,7 +162,9 @@ class Analysis:
         )
         yield Table("models", "Models, best first", ranking)
         if meanings := [
-            {"model": r["model"], "meaning": RIVALS[r["model"]]} for r in ranking if r["model"] in RIVALS
+            {"model": r["model"], "meaning": entry.summary}
+            for r in ranking
+            if (entry := find_entry(r["model"]))
         ]:
             yield Table("meanings", "What each model claims", meanings, folded=True)
         yield Table("folds", "Each fold", self.compared.tables["folds"], folded=True)
@@ -184,15 +185,10 @@ def _notes(result: Result) -> Iterator[Block]:
 
 
 def _in_words(condition: Condition) -> str:
-    box = ", ".join(f"{count:g} {kind}" for kind, count in condition.box.counts) if condition.box else ""
-    parts = [f"a box of {box}"] * bool(box)
-    for phase in condition.phases:
-        words = [f"{phase.blickets} blickets and {phase.non_blickets} others sorted"]
-        words *= bool(phase.blickets or phase.non_blickets)
-        words += [f"{name} is {'a' if label else 'no'} blicket" for name, label in phase.told]
-        words += [" ".join(map(str, phase.events)), f"{phase.repeat} times" * (phase.repeat > 1)]
-        words += [f"asked {', '.join(q.label for q in phase.questions)}"] * bool(phase.questions)
-        parts.append(", ".join(filter(None, words)))
+    rows = (condition.describe(phase) for phase in condition.phases)
+    parts = (
+        f"{row['setting']} {row['events']} {row['ask'] and 'asked'} {row['ask']}".strip() for row in rows
+    )
     return f"{condition.name}: {'; then '.join(parts)}."
 
 

@@ -1,0 +1,144 @@
+"""The commands that analyse people's responses."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import blicket
+from blicket.cli.data import reads_data, reference_option
+from blicket.cli.options import prints, seed_option, set_option
+from blicket.errors import BlicketError
+from blicket.files import protect, write
+from blicket.results import Result
+
+if TYPE_CHECKING:
+    from blicket.responses.table import Responses
+
+
+@click.command()
+@prints
+@reads_data
+def summarize(responses: "Responses", inputs: tuple[str, ...]) -> Result:
+    """Show what was read, and every row left out."""
+    return blicket.summarize(responses.study, responses)
+
+
+@click.command()
+@prints
+@reads_data
+@click.option(
+    "--test",
+    "tests",
+    multiple=True,
+    metavar="NAME",
+    help="binomial, t, mcnemar, paired_t, paired_permutation, fisher, welch or permutation. "
+    "By default, the one that suits each comparison.",
+)
+@click.option("--between", multiple=True, metavar="KIND", help="chance, questions, conditions or groups.")
+@click.option(
+    "--question", "questions", multiple=True, metavar="NAME", help="Test only these, in this order."
+)
+@click.option("--condition", "conditions", multiple=True, metavar="NAME", help="Likewise.")
+@click.option(
+    "--tail",
+    type=click.Choice(["two-sided", "greater", "less"], False),
+    default="two-sided",
+    help="greater: the first of each pair is expected to be higher.",
+)
+@click.option("--correction", type=click.Choice(["holm", "bonferroni", "fdr", "none"], False), default="holm")
+@click.option("--chance", type=float, help="In place of what guessing gives.")
+@click.option("--trial", type=click.IntRange(1), help="Use only this asking of each question, from 1.")
+@seed_option
+def stats(responses: "Responses", inputs: tuple[str, ...], **options: Any) -> Result:
+    """Test against chance, and between questions, conditions and groups."""
+    given = click.get_current_context().params
+    if given["covariates"] or given["events"]:
+        raise BlicketError(
+            "these tests use neither covariates nor events. Leave out --covariate and --events."
+        )
+    # The order of the groups sets a one-tailed test's direction.
+    return blicket.stats(responses.study, responses, groups=given["groups"], **options)
+
+
+def _trends(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    if wrong := next((text for text in texts if "=" not in text), None):
+        raise BlicketError(f'--trend "{wrong}" needs a parameter and a covariate, as in bias_mean=age.')
+    return {name.strip(): column.strip() for name, _, column in (text.partition("=") for text in texts)}
+
+
+@click.command()
+@click.option("--model", help="A name, or a saved model or fit, to start from.")
+@set_option
+@click.option("--free", multiple=True, metavar="NAME", help="Fit this parameter too.")
+@click.option("--shared", multiple=True, metavar="NAME", help="Fit one value of it for all groups.")
+@click.option(
+    "--trend", multiple=True, metavar="NAME=COLUMN", callback=_trends, help="Let it follow a covariate."
+)
+@click.option("--method", type=click.Choice(["penalized", "ml", "least_squares"], False), default="penalized")
+@click.option("--resamples", default=200, show_default=True, help="For the intervals; 0 for none.")
+@click.option("--out", metavar="FILE", help="Save the fit as JSON.")
+@click.option(
+    "--posterior", metavar="FILE", help="Also sample the full posterior, into a netCDF file for ArviZ."
+)
+@reference_option
+@seed_option
+@prints
+@reads_data
+def fit(
+    responses: "Responses",
+    inputs: tuple[str, ...],
+    values: dict[str, Any],
+    method: Any,
+    resamples: int,
+    out: str | None,
+    posterior: str | None,
+    **shared: Any,
+) -> Result:
+    """Fit a model to each group's answers, with 95% intervals."""
+    protect([out, posterior], (*inputs, shared["model"]))
+    fitted = blicket.fit(responses.study, responses, method=method, resamples=resamples, **shared, **values)
+    if out:
+        fitted.save(out)
+    if posterior:
+        draws = blicket.posterior(responses.study, responses, **shared, **values)
+        write(posterior, bytes(draws.to_netcdf(group="posterior", engine="h5netcdf")))
+    return fitted
+
+
+@click.command()
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    help='A model to compare, or "candidates" for those among which "extended" was chosen. Repeatable.  '
+    "[default: the usual rivals]",
+)
+@set_option
+@click.option(
+    "--holdout", type=click.Choice(["participant", "condition"], False), help="What to leave out in turn."
+)
+@click.option("--folds", type=int, help="For participants.  [default: 10]")
+@click.option("--nested", is_flag=True, help="Also score choosing the model within each fold.")
+@reference_option
+@seed_option
+@prints
+@reads_data
+def compare(
+    responses: "Responses", inputs: tuple[str, ...], values: dict[str, Any], **options: Any
+) -> Result:
+    """Rank models by how well they predict held-out answers."""
+    return blicket.compare(responses.study, responses, **options, **values)
+
+
+@click.command()
+@prints
+@reads_data
+@click.option("--out", metavar="FILE", help="[default: report.html]")
+@click.option("--model", help="The model to fit.  [default: hierarchical, or joint for a box]")
+@click.option("--assets", metavar="FOLDER", help="Save figures there as PDF and SVG, and tables as CSV.")
+@reference_option
+@seed_option
+def report(responses: "Responses", inputs: tuple[str, ...], out: str | None, **options: Any) -> Result:
+    """Do the usual analysis, and write it as one HTML file."""
+    protect([out], inputs)
+    return blicket.report(responses.study, responses, out, **options)

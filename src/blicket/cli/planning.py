@@ -1,0 +1,151 @@
+"""The commands that plan a study."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+import blicket
+from blicket.cli.options import prints, seed_option, set_option
+from blicket.errors import BlicketError
+from blicket.files import protect, write
+from blicket.present.tables import as_csv
+from blicket.results import Result
+from blicket.study.notation import words
+
+
+def simulates(run: Callable[..., Result]) -> Callable[..., None]:
+    """Give a command its models, its seed, and the options of where the work runs."""
+    options: list[Any] = [
+        click.option("--model", "models", multiple=True, help="A name, or a saved model or fit. Repeatable."),
+        click.option("--group", help="Which group of a fit."),
+        set_option,
+        seed_option,
+        click.option("--workers", type=int, help="Local processes.  [default: all cores]"),
+        click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+        click.option(
+            "--checkpoint",
+            default=".blicket-run",
+            show_default=True,
+            metavar="DIR",
+            help="Holds finished work until the end, so that the same command resumes.",
+        ),
+    ]
+    command = prints(run)
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+replicates_help = "Simulated studies for each truth and size."
+criterion_option = click.option(
+    "--criterion", type=click.Choice(["aic", "bic"], False), default="aic", show_default=True
+)
+
+
+@click.command()
+@click.argument("study")
+@click.option("--model", help="A name, or a saved model or fit.")
+@click.option("--participants", "-n", default=24, show_default=True, help="In each condition.")
+@click.option("--group", help="Which group of a fit, or what to call the group.")
+@set_option
+@click.option("--out", metavar="FILE", help="Write a CSV file that `fit` reads.")
+@seed_option
+@prints
+def simulate(out: str | None, values: dict[str, Any], **options: Any) -> Result:
+    """Simulate participants from a model."""
+    protect([out], (options["study"], options["model"]))
+    frame = blicket.simulate(**options, **values)
+    records = frame.to_dict("records")
+    if not out:
+        return Result({"responses": records})
+    write(out, as_csv(records))
+    return Result(
+        {
+            "files": [
+                {"file": out, "simulated_participants": frame["participant"].nunique(), "rows": len(frame)}
+            ]
+        }
+    )
+
+
+@click.command()
+@click.argument("study")
+@click.option("--participants", "-n", default=24, show_default=True, help="In each condition.")
+@click.option("--replicates", default=200, show_default=True, help=replicates_help)
+@click.option("--estimates", is_flag=True, help="Also give every true and recovered value.")
+@criterion_option
+@simulates
+def recover(models: tuple[str, ...], estimates: bool, values: dict[str, Any], **options: Any) -> Result:
+    """Check that parameters, and the true model, can be recovered."""
+    result = blicket.recover(models=models or None, **options, **values)
+    return Result(
+        {name: table for name, table in result.tables.items() if estimates or name != "estimates"},
+        result.notes,
+    )
+
+
+@click.command()
+@click.argument("study")
+@click.option(
+    "--participants",
+    "-n",
+    multiple=True,
+    default=["10,20,40,80,160"],
+    show_default=True,
+    help="Sizes to try, in each condition.",
+)
+@click.option("--target", default=0.9, show_default=True)
+@click.option("--replicates", default=500, show_default=True, help=replicates_help)
+@criterion_option
+@click.option("--test", help="The power of this test instead: fisher, binomial, mcnemar or t.")
+@click.option("--condition", "conditions", multiple=True, help="Keep only these conditions.")
+@click.option(
+    "--question", "questions", multiple=True, help="What the test is of: D, or test:D with its phase."
+)
+@click.option("--tail", type=click.Choice(["two-sided", "greater", "less"], False), default="two-sided")
+@click.option("--level", default=0.05, show_default=True, help="The test's significance level.")
+@simulates
+def power(
+    models: tuple[str, ...], participants: tuple[str, ...], values: dict[str, Any], **options: Any
+) -> Result:
+    """The chance of picking the true model, or of a significant test, by sample size."""
+    sizes = words(" ".join(participants))
+    if not all(size.isdecimal() for size in sizes):
+        raise BlicketError("--participants takes whole numbers, as in 10,20,40.")
+    return blicket.power(models=models, participants=list(map(int, sizes)), **options, **values)
+
+
+@click.command()
+@click.option("--like", metavar="STUDY", help="Copy the budget of this study's longest condition.")
+@click.option("--out", metavar="FILE", help="Write the study file.")
+@click.option("--parameter", help="Pin down this parameter of one model.")
+@click.option("--conditions", default=1, show_default=True)
+@click.option("--objects", type=int, help="In each phase, or in the box.")
+@click.option("--events", type=int, help="In each phase, or draws from the box.")
+@click.option("--at-once", type=int, help="Objects on the machine together.")
+@click.option("--questions", type=int, help="For each participant.")
+@click.option("--phases", type=int)
+@click.option("--deterministic", is_flag=True, help="A real machine must be able to produce the events.")
+@click.option("--mid-sequence", is_flag=True, help="Questions may come between events.")
+@click.option("--tries", default=2400, show_default=True, help="Designs to score.")
+@simulates
+def design(out: str | None, values: dict[str, Any], **options: Any) -> Result:
+    """Search for the study that best separates models, or pins down a parameter."""
+    protect([out], (options["like"], *options["models"]))
+    found = blicket.design(**options, **values)
+    if out:
+        blicket.save_study(found.study, out)
+    return found
+
+
+@click.command()
+@prints
+@click.argument("study")
+@click.option("--out", required=True, metavar="FOLDER", help="Where to write. Nothing is overwritten.")
+@click.option("--participants", type=int, help="Over all conditions. By default, 24 for each.")
+@click.option("--model", "models", multiple=True, metavar="MODEL", help="Whose predictions to freeze.")
+@seed_option
+def export(study: str, out: str, participants: int | None, models: tuple[str, ...], seed: int) -> Result:
+    """Write lists, a script, a coding sheet, jsPsych variables and frozen predictions."""
+    return blicket.export(study, out, participants=participants, models=models, seed=seed)

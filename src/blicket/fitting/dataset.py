@@ -1,0 +1,158 @@
+"""Responses as the arrays that models read, in a canonical order.
+
+Rows, groups and individuals are ordered by the answers alone, and not by the file's order or by any name, so
+that a seed always gives the same resamples and folds.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from blicket.errors import BlicketError
+from blicket.inference.arrays import Array
+from blicket.models.response_models.base import Answers, factorize
+from blicket.study import Item, Study
+from blicket.study.questions import TEST, Choice
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from blicket.responses.table import Responses
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Answers to `items`. `group`, `person`, `individual` and each covariate have an entry for each answer."""
+
+    study: Study
+    items: list[Item]
+    answers: Answers
+    groups: list[str]
+    group: Array
+    person: Array  # the code in `Responses`; -1 in a summary
+    individual: Array  # from 0 up, and the same for one person in several groups
+    covariates: Mapping[str, Array] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def condition(self) -> Array:
+        """Each answer's condition, by its place in the study."""
+        places = {condition.name: place for place, condition in enumerate(self.study.conditions)}
+        return np.array([places[item.episode.name] for item in self.items])[self.answers.item]
+
+    def strata(self) -> Array:
+        """A code for each individual, the same for those whom the design makes exchangeable.
+
+        A stratum is a group in a condition or, where people are in several, a connected component of those.
+        Whoever would be alone in theirs, and so never be resampled, joins the others of their group who are.
+        """
+        from scipy.sparse import coo_array, csgraph
+
+        cell, (cell_group, _) = factorize(self.group, self.condition)
+        took_part = coo_array((np.ones(len(cell)), (self.individual, cell))).tocsr()
+        _, component = csgraph.connected_components(took_part.T @ took_part, directed=False)
+        first_cell = took_part.indices[took_part.indptr[:-1]]
+        stratum = component[first_cell]
+        return factorize(np.where(np.bincount(stratum)[stratum] > 1, stratum, -1 - cell_group[first_cell]))[0]
+
+
+def make_dataset(responses: "Responses") -> Dataset:
+    """The answers that models can score, with notes on any that they cannot."""
+    table, notes = _scorable(responses)
+    items, item, owner = _items(table, responses)
+    places = {condition.name: place for place, condition in enumerate(responses.study.conditions)}
+    ranks = np.array([(places[e.name], phase, e.phases[phase].questions.index(q)) for e, phase, q in items])
+    person, trial = table["person"].to_numpy(), table["trial"].to_numpy()
+    value, people = table["value"].to_numpy(float), table["count"].to_numpy(float)
+    covariates = {str(name): column.to_numpy(float)[person] for name, column in responses.covariates.items()}
+
+    # Groups go by their mean answer, and individuals by a checksum of all that they gave.
+    content = _checksums(*ranks[item].T, trial, value, people, table["sd"].to_numpy(float))
+    group, names = table["group"].factorize()
+    means = (np.bincount(group, people * value) / np.bincount(group, people)).round(9)
+    group, group_order = _renumbered(group, -means, _summed(group, content))
+    individual = table["individual"].factorize()[0]
+    keys = [_checksums(content, group), *map(_checksums, covariates.values())]
+    individual, _ = _renumbered(individual, *(_summed(individual, key) for key in keys))
+    # Items go in the study's order. Those of a person's own episode follow that person's place.
+    owners = np.full(len(items), -1)
+    owners[item[owner >= 0]] = (individual * len(names) + group)[owner >= 0]
+    item, item_order = _renumbered(item, ranks[:, 0], owners, ranks[:, 1], ranks[:, 2])
+
+    rows = np.lexsort([value, trial, item, individual, group])
+    sitting = factorize(group, individual, trial)[0] if responses.has_people else person
+    items = [items[index] for index in item_order]
+    numeric = np.array([responses.study.answer_type(own.question).is_numeric for own in items])
+    is_mean = numeric[item] & table["sd"].isna().to_numpy() & (not responses.has_people)
+    return Dataset(
+        responses.study,
+        items,
+        Answers(item, value, sitting, people, is_mean).where(rows),
+        [str(names[index]) for index in group_order],
+        group[rows],
+        person[rows],
+        individual[rows],
+        {name: column[rows] for name, column in covariates.items()},
+        notes,
+    )
+
+
+def _scorable(responses: "Responses") -> tuple["DataFrame", tuple[str, ...]]:
+    """The table without the choices that no model makes, and with each mean that has an sd as two points."""
+    from pandas import concat
+
+    table, notes = responses.answers, list(responses.notes)
+    types = [
+        each for each in responses.study.task.question_types if isinstance(each, Choice) and each.first_code
+    ]
+    if (empty := table["question"].isin([each.name for each in types]) & (table["value"] == 0)).any():
+        count, table = table["count"][empty].sum(), table[~empty]
+        notes.append(f"Choices of no object are left out, since models choose at least one: {count:g}.")
+    if table.empty:
+        raise BlicketError(f"{responses.source}: has no answers that a model can score. See `summarize`.")
+    if not responses.has_people:
+        notes.append("These are summaries without people in them, so cells are treated as independent.")
+        # Half the people on either side of the mean have the same two moments, and so the same normal likelihood.
+        spread = table[table["sd"].notna()]
+        offset, half = spread["sd"] * np.sqrt(1 - 1 / spread["count"]), spread["count"] / 2
+        points = [spread.assign(value=spread["value"] + side * offset, count=half) for side in (-1, 1)]
+        table = concat([table[table["sd"].isna()], *points])
+    return table, tuple(notes)
+
+
+def _items(table: "DataFrame", responses: "Responses") -> tuple[list[Item], Array, Array]:
+    """The distinct items, each answer's index among them, and whose own episode it is in, or -1."""
+    person = table["person"].to_numpy()
+    owner = np.where(np.isin(person, list(responses.episodes)), person, -1)
+    steps = np.where(table["question"] == TEST.name, table["trial"], -1)
+    columns = [table[name].astype("category").cat for name in ("condition", "phase", "question")]
+    item, (owners, *codes, steps) = factorize(owner, *(column.codes.to_numpy() for column in columns), steps)
+    names = (column.categories[own] for column, own in zip(columns, codes, strict=True))
+    conditions, items = {condition.name: condition for condition in responses.study.conditions}, []
+    for who, step, condition, phase, label in zip(owners, steps, *names, strict=True):
+        episode = responses.episodes[who] if who >= 0 else conditions[condition]
+        index, asked = [p.name for p in episode.phases].index(phase), (label, step if step >= 0 else None)
+        question = next(q for q in episode.phases[index].questions if (q.label, q.step) == asked)
+        items.append(Item(episode, index, question))
+    return items, item, owner
+
+
+def _checksums(*columns: Array) -> Array:
+    from pandas import DataFrame, util
+
+    return util.hash_pandas_object(DataFrame(dict(enumerate(columns))), index=False).to_numpy()
+
+
+def _summed(codes: Array, checksums: Array) -> Array:
+    """A checksum for each code that does not depend on the order of its rows."""
+    sums = np.zeros(codes.max() + 1, np.uint64)
+    np.add.at(sums, codes, checksums)
+    return sums
+
+
+def _renumbered(codes: Array, *keys: Array) -> tuple[Array, Array]:
+    """The codes in the order of their keys, and the old code of each new one."""
+    order = np.lexsort(keys[::-1])
+    return np.argsort(order)[codes], order

@@ -1,0 +1,175 @@
+"""Fitting a model to people's answers: the maximum a posteriori (MAP) estimate, with bootstrap intervals."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from blicket.errors import BlicketError, as_list, at, check_known, takes_parameter_values
+from blicket.fitting.dataset import make_dataset
+from blicket.fitting.estimates import Estimate, collect, difference_table, parameter_table, status_notes
+from blicket.fitting.fitted import Fit, Trend
+from blicket.fitting.intervals import bootstrap, statuses
+from blicket.fitting.objective import Method, Objective, information_criteria, make_objective
+from blicket.fitting.search import find_optimum
+from blicket.fitting.sources import ModelSource, model_to_fit
+from blicket.inference.arrays import Array
+from blicket.models.bound import BoundModel
+from blicket.models.model import Model
+from blicket.models.parameters import batch_size
+from blicket.responses.reading import ResponsesSource, read_responses
+from blicket.responses.table import Responses
+from blicket.study import StudySource, load_study
+
+MAX_RESAMPLES = 20_000
+
+
+@takes_parameter_values
+def fit(
+    study: StudySource,
+    responses: ResponsesSource = None,
+    model: ModelSource = None,
+    *,
+    method: Method = "penalized",
+    free: Iterable[str] = (),
+    shared: Iterable[str] = (),
+    trend: Mapping[str, str] | None = None,
+    reference: str | None = None,
+    resamples: int = 200,
+    seed: int = 0,
+    **values: float,
+) -> Fit:
+    """Fit a model, by default to each group separately.
+
+    Parameters
+    ----------
+    study
+        What was shown and asked.
+    responses
+        The answers; by default a bundled study's own.
+    model
+        What to fit; by default the task's own. A preset only gives the starting values.
+    method
+        `penalized` gives the MAP estimate under a weak prior, `ml` maximum likelihood, and `least_squares`
+        the best fit to the cell means.
+    free
+        Further parameters to fit.
+    shared
+        Parameters that have one value for all groups.
+    trend
+        `{"bias_mean": "age"}` lets a parameter vary smoothly with a covariate.
+    reference
+        The group that others are compared with, and that a model such as `tempered_adult` takes as the adults.
+    resamples
+        Of the people, for the 95% intervals. With 0, there are none, and every status is `unchecked`.
+    seed
+        For the starts and the resamples.
+    **values
+        Parameters to fix.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.fit("gweon2010").parameters.set_index("parameter")["status"]["alpha"]
+    'undetermined'
+    """
+    if not 0 <= resamples <= MAX_RESAMPLES or 0 < resamples < 20:
+        raise BlicketError(f"resamples must be 0, or from 20 to {MAX_RESAMPLES}.")
+    objective = set_up(study, responses, model, method, free, shared, trend, reference, seed, values)
+    dataset, design, cells, chosen = objective.dataset, objective.design, objective.cells, objective.model
+    with at(dataset.study.source):
+        x = find_optimum(objective, objective.weights())
+        predicted = cells.predicted(objective.expected(x, None))
+        log_likelihood = float((objective.likelihood_weights @ objective.log_probability(x, None)[0]).sum())
+        status, unlimited = statuses(objective, x, profile=resamples > 0)
+        if resamples:
+            resampled = bootstrap(objective, x, resamples)
+            predicted = np.vstack(
+                [predicted, cells.predicted(objective.expected(resampled, objective.search))]
+            )
+            x = np.vstack([x, resampled])
+    estimates = collect(objective, x, status, unlimited)
+    summary = {"model": chosen.name, "method": method, "log_likelihood": log_likelihood}
+    summary |= information_criteria(objective, log_likelihood, dataset.answers.people.sum())
+    summary["sse"] = cells.squared_error(predicted[0])
+    if chosen.learner.simulated:
+        summary["monte_carlo_error"] = _largest_monte_carlo_error(objective, x[: design.blocks])
+    predictions = zip(cells.records(predicted[0]), predicted.T, strict=True)
+    tables = {
+        "parameters": list(parameter_table(objective, estimates)),
+        "predictions": [record | Estimate(draws).interval for record, draws in predictions],
+        "differences": list(difference_table(objective, estimates, predicted)),
+        "summary": [summary],
+    }
+    settings = {"method": method, "trend": dict(chosen.trend), "reference": chosen.reference}
+    return Fit(
+        tables,
+        (*dataset.notes, *status_notes(tables["parameters"])),
+        study=dataset.study,
+        model=chosen,
+        estimates=design.estimates(x),
+        settings=settings | {"resamples": resamples, "seed": seed},
+        trend=Trend(design.covariate, design.spans) if design.covariate else None,
+    )
+
+
+def set_up(
+    study: StudySource,
+    responses: ResponsesSource,
+    model: ModelSource,
+    method: Method,
+    free: Iterable[str],
+    shared: Iterable[str],
+    trend: Mapping[str, str] | None,
+    reference: str | None,
+    seed: int,
+    values: Mapping[str, float],
+) -> Objective:
+    """The objective that the arguments of `fit` describe."""
+    study, shared = load_study(study), as_list(shared)
+    named = [*as_list(free), *shared, *(trend or ())]
+    if both := set(named) & set(values):
+        raise BlicketError(f"{min(both)} is both fixed and to be fitted. Choose one.")
+    chosen = model_to_fit(model, study).as_start().set(**values).free(*named).share(*shared)
+    chosen = replace(chosen, trend=tuple((dict(chosen.trend) | dict(trend or {})).items()))
+    data = read_for([chosen], responses, study)
+    chosen, dataset = with_reference(chosen, data, reference), make_dataset(data)
+    with at(study.source):
+        objective = make_objective(
+            BoundModel(chosen, dataset.study, dataset.items, seed), dataset, method, seed
+        )
+    if idle := set(named) - objective.search.free:
+        raise BlicketError(
+            f"{min(idle)} has no effect on these answers, so it cannot be fitted. Leave it out."
+        )
+    return objective
+
+
+def read_for(models: Sequence[Model], responses: ResponsesSource, study: StudySource) -> Responses:
+    """The responses, with the covariates that these models' trends follow."""
+    covariates = [column for model in models for _, column in model.trend]
+    return read_responses(responses, study, covariates=() if isinstance(responses, Responses) else covariates)
+
+
+def with_reference(model: Model, data: Responses, reference: str | None) -> Model:
+    """The model with its reference group: the one given or, among several groups, a saved fit's or the study's."""
+    if reference is not None:
+        check_known("group", reference, data.groups)
+    elif len(data.groups) > 1:
+        reference = next(
+            (name for name in (model.reference, data.study.reference) if name in data.groups), None
+        )
+    return replace(model, reference=reference)
+
+
+def _largest_monte_carlo_error(objective: Objective, x: Array) -> float:
+    """Among the fitted predictions of a learner that is simulated."""
+    values = objective.design.values(objective.design.linear_predictor(x))
+    rows = (
+        {name: column[row : row + 1] for name, column in values.items()} for row in range(batch_size(values))
+    )
+    return max(record["monte_carlo_error"] for row in rows for record in objective.bound.predictions(row)[0])

@@ -1,0 +1,154 @@
+"""What a fit maximises: the log likelihood, or least squares on the cell means.
+
+The answers enter only as weights on a few distinct terms. A bootstrap resample, a training fold and a
+simulated replicate are each just other weights, so all are fitted in one batch. Throughout, a *problem* is one
+block of the design matrix under one set of weights: `x` is (problems, coefficients), `weights` is
+(problems, subgroups × terms), and the problems of one set of weights are next to each other.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import numpy as np
+from scipy import sparse
+
+from blicket.errors import BlicketError, check_known
+from blicket.fitting.cells import Cells, sum_by
+from blicket.fitting.dataset import Dataset
+from blicket.fitting.design_matrix import DesignMatrix
+from blicket.fitting.differences import Stencil
+from blicket.inference.arrays import Array
+from blicket.models.bound import BoundModel
+from blicket.models.learner import Search
+from blicket.models.parameters import Parameter, Values
+
+Method = Literal["penalized", "ml", "least_squares"]
+_STEP = (
+    1e-5  # for derivatives: near the root of the likelihood's rounding error, which balances the two errors
+)
+_CHUNK = 2**21  # numbers held at once
+_LEAST_WIDTH = 100  # that a row of values is reckoned to need, since the learner has work of its own
+
+
+class Objective:
+    """The log likelihood of a dataset. With `prior_weight` 1, a search adds the log prior, and finds the MAP."""
+
+    def __init__(self, bound: BoundModel, dataset: Dataset, prior_weight: float = 1, seed: int = 0) -> None:
+        self.bound, self.model, self.dataset = bound, bound.model, dataset
+        self.prior_weight, self.seed = prior_weight, seed
+        self.likelihood = bound.likelihood(dataset.answers)
+        self.design = DesignMatrix(bound, self._estimable(), dataset)
+        self.search = Search(frozenset(p.name for p in self.design.free))
+        self.likelihood_weights = self.design.by_subgroup(self.likelihood.weights)
+
+    def _estimable(self) -> tuple[Parameter, ...]:
+        return self.bound.parameters
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.bound, self.dataset, self.design)
+
+    @property
+    def answer_weights(self) -> sparse.coo_array:
+        """What each answer adds to the weights: (answers, blocks × subgroups × terms)."""
+        return self.likelihood_weights
+
+    def weights(self, label: Array | None = None, labels: int = 1) -> Array:
+        """The weights of all the answers or, given a label for each, of those with each label."""
+        return sum_by(self.answer_weights, label, labels).reshape(labels * self.design.blocks, -1)
+
+    def log_probability(self, x: Array, search: Search | None) -> Array:
+        """Of each term, for each set of weights: (sets, blocks × subgroups × terms)."""
+        values = self.design.values(self.design.linear_predictor(x))
+        return self.likelihood.log_probability(values, search).reshape(-1, self.likelihood_weights.shape[1])
+
+    def expected(self, x: Array, search: Search | None) -> Array:
+        """The expected answers, for each set of weights: (sets, blocks × subgroups, cells)."""
+        expected = self.bound.expected(self.design.values(self.design.linear_predictor(x)), search)
+        return expected.reshape(len(x) // self.design.blocks, -1, expected.shape[1])
+
+    def chunks(self, problems: int) -> Iterator[slice]:
+        """So many problems at a time that their derivatives fit in memory."""
+        width = max(self.likelihood.weights.shape[1], len(self.bound.cells), _LEAST_WIDTH)
+        step = max(1, _CHUNK // (width * self.design.subgroups * (1 + len(self.design.free))))
+        return (slice(start, start + step) for start in range(0, problems, step))
+
+    def terms(self, predictor: Array) -> Array:
+        """From the linear predictor (…, subgroups, free) to what the weights multiply (…, subgroups, terms)."""
+        return self._terms(self.design.values(predictor)).reshape(*predictor.shape[:-1], -1)
+
+    def _terms(self, values: Values) -> Array:
+        return self.likelihood.log_probability(values, self.search)
+
+    def combine(self, terms: Array, weights: Array) -> tuple[Array, Array, Array]:
+        """The value, its derivative by each term, and each term's weight in the curvature."""
+        weights = weights.reshape(terms.shape)
+        return (weights * terms).sum((1, 2)), weights, weights
+
+    def value(self, x: Array, weights: Array) -> Array:
+        return self.combine(self.terms(self.design.linear_predictor(x)), weights)[0]
+
+    def derivatives(self, x: Array, weights: Array) -> tuple[Array, Array, Array]:
+        """The value, the gradient, and a positive estimate of minus the Hessian.
+
+        That is the outer product of the scores (Berndt, Hall, Hall & Hausman 1974) or, for least squares, the
+        Gauss-Newton matrix. Differences are taken by parameter, and the chain rule carries them to coefficients.
+        """
+        design = self.design
+        stencil = Stencil.at(design.linear_predictor(x), _STEP, np.array([p.bounds[1] for p in design.free]))
+        terms = self.terms(stencil.points)
+        value, slopes, term_weights = self.combine(terms[0], weights)
+        scores = stencil.jacobian(terms)  # (problems, subgroups, free, terms)
+        gradient = np.einsum("bsf,sfc->bc", (scores @ slopes[..., None])[..., 0], design.matrix)
+        curvature = design.matrix.mT @ ((scores * term_weights[:, :, None]) @ scores.mT) @ design.matrix
+        return value, gradient, curvature.sum(1)
+
+
+class LeastSquares(Objective):
+    """The squared error of the cell means, as in Lucas et al. (2014). The terms are the expected answers.
+
+    It is put as a normal log likelihood with the variance profiled out, so that a drop in it means the same.
+    The weights are how many answered each item, and then the sum of the answers in each cell.
+    """
+
+    def _estimable(self) -> tuple[Parameter, ...]:
+        if self.model.trend:
+            raise BlicketError(
+                "least squares sees only cell means, so it cannot fit a trend. Use another method."
+            )
+        return tuple(parameter for parameter in self.bound.parameters if not parameter.dispersion)
+
+    @cached_property
+    def answer_weights(self) -> sparse.coo_array:
+        return self.design.by_subgroup(sparse.hstack([self.cells.answered, self.cells.sums], "coo"))
+
+    def _terms(self, values: Values) -> Array:
+        return self.bound.expected(values, self.search)
+
+    def combine(self, terms: Array, weights: Array) -> tuple[Array, Array, Array]:
+        answered, sums = np.split(weights.reshape(*terms.shape[:2], -1), [len(self.bound.items)], axis=2)
+        counts = answered[:, :, self.cells.item]
+        seen = counts > 0
+        residuals = seen * (sums / np.where(seen, counts, 1) - terms)
+        cells, error = seen.sum((1, 2)), (residuals**2).sum((1, 2)) + 1e-9  # a perfect fit stays finite
+        precision = (cells / error)[:, None, None]
+        return -cells / 2 * np.log(error), residuals * precision, seen * precision
+
+
+def make_objective(bound: BoundModel, dataset: Dataset, method: Method, seed: int) -> Objective:
+    check_known("method", method, get_args(Method))
+    kind = LeastSquares if method == "least_squares" else Objective
+    return kind(bound, dataset, float(method == "penalized"), seed)
+
+
+def information_criteria(
+    objective: Objective, log_likelihood: Array | float, answers: float
+) -> dict[str, Any]:
+    """The number of parameters, AIC (Akaike 1974) and BIC (Schwarz 1978), which here counts answers."""
+    count, deviance = objective.design.size, -2 * log_likelihood
+    return {
+        "parameters": count,
+        "aic": deviance + 2 * count,
+        "bic": deviance + float(np.log(answers)) * count,
+    }

@@ -1,0 +1,107 @@
+"""Full posteriors over a model's parameters, by emcee's ensemble sampler (Foreman-Mackey et al. 2013)."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from blicket.errors import BlicketError, require, takes_parameter_values
+from blicket.fitting.fit import set_up
+from blicket.fitting.intervals import bootstrap
+from blicket.fitting.objective import Objective
+from blicket.fitting.search import find_optimum
+from blicket.fitting.sources import ModelSource
+from blicket.inference.arrays import Array
+from blicket.progress import track
+from blicket.responses.reading import ResponsesSource
+from blicket.study import StudySource
+
+if TYPE_CHECKING:
+    import xarray
+
+_ENOUGH = 50  # autocorrelation times, below which emcee's own estimate of them is unreliable
+_WARM_UP, _THINNING = 5, 0.25  # in autocorrelation times
+_FIRST_STEPS, _MAX_STEPS = 1000, 64_000  # the run doubles from one to the other
+_JITTER = 1e-3  # of the starts, since the ensemble's moves need walkers that all differ
+
+
+@takes_parameter_values
+def posterior(
+    study: StudySource,
+    responses: ResponsesSource = None,
+    model: ModelSource = None,
+    *,
+    free: Iterable[str] = (),
+    shared: Iterable[str] = (),
+    trend: Mapping[str, str] | None = None,
+    reference: str | None = None,
+    seed: int = 0,
+    **values: float,
+) -> "xarray.Dataset":
+    """Sample the posterior, under the prior of `fit` cut off at the ranges, until the chains have converged.
+
+    Parameters
+    ----------
+    study, responses, model, free, shared, trend, reference, seed, **values
+        As for `fit`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The draws by chain, draw and group, as ArviZ reads them.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.posterior("gweon2010", alpha=0.5, slope=1)["intercept"].dims
+    ('chain', 'draw', 'group')
+    """
+    make_dataset = require("xarray", "posterior").Dataset
+    objective = set_up(study, responses, model, "penalized", free, shared, trend, reference, seed, values)
+    design = objective.design
+    if not design.coefficients:
+        raise BlicketError("the model has no free parameters, so there is no posterior. Free one.")
+    walkers = max(32, 4 * len(design.coefficients))
+    start = bootstrap(objective, find_optimum(objective, objective.weights()), walkers)
+    chains = [
+        _sample_block(objective, block, start[block :: design.blocks]) for block in range(design.blocks)
+    ]
+    draws = min(map(len, chains))
+    x = np.stack([chain[-draws:] for chain in chains], 2).swapaxes(
+        0, 1
+    )  # (walkers, draws, blocks, coefficients)
+    variables: dict[str, Array] = {}
+    for number, own in enumerate(design.estimates(x.reshape(-1, x.shape[-1])).values()):
+        for name, ends in own.items():
+            for end, column in enumerate(ends.T):
+                label = f"{name}_at_{('lowest', 'highest')[end]}" if ends.shape[1] > 1 else name
+                fixed = np.full((walkers, draws, len(design.groups)), objective.model[name].value, float)
+                variables.setdefault(label, fixed)[:, :, number] = column.reshape(walkers, draws)
+    axes = {"chain": np.arange(walkers), "draw": np.arange(draws), "group": design.groups}
+    return make_dataset({name: (tuple(axes), array) for name, array in variables.items()}, axes)
+
+
+def _sample_block(objective: Objective, block: int, start: Array) -> Array:
+    """Draws for one block of the design matrix: (draws, walkers, coefficients)."""
+    emcee, design, weights = require("emcee", "posterior"), objective.design, objective.weights()[block]
+
+    def log_density(x: Array) -> Array:
+        inside = np.clip(x, design.low, design.high)
+        log_likelihood = objective.terms(design.linear_predictor(inside)).reshape(len(x), -1) @ weights
+        log_prior = -(((x - design.centre) / design.spread) ** 2).sum(1) / 2
+        return np.where((x == inside).all(1), log_likelihood + log_prior, -np.inf)
+
+    rng = np.random.RandomState([objective.seed, block])
+    start = np.clip(start, design.low + _JITTER, design.high - _JITTER) + rng.uniform(
+        -_JITTER, _JITTER, start.shape
+    )
+    moves = [(emcee.moves.DEMove(), 0.7), (emcee.moves.StretchMove(), 0.3)]  # the first follows ridges better
+    sampler = emcee.EnsembleSampler(*start.shape, log_density, vectorize=True, moves=moves)
+    state, steps = emcee.State(start, random_state=rng.get_state()), _FIRST_STEPS
+    while sampler.iteration < _MAX_STEPS:
+        *_, state = track(sampler.sample(state, iterations=steps), "Sampling", steps)
+        time = sampler.get_autocorr_time(tol=0).max()
+        if sampler.iteration > _ENOUGH * time:
+            return sampler.get_chain(discard=int(_WARM_UP * time), thin=max(1, int(_THINNING * time)))
+        steps = sampler.iteration
+    raise BlicketError(f"the sampler did not converge in {_MAX_STEPS:,} steps. Fix some parameters.")

@@ -1,0 +1,94 @@
+"""A learner's beliefs for fixed queries, memoised and, in a search, interpolated over its costly parameters."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from blicket.errors import BlicketError
+from blicket.inference.arrays import Array, distinct_rows, interpolation
+from blicket.models.learner import LOG_BELIEFS, Query, Search
+from blicket.models.model import Model
+from blicket.models.parameters import Values, batch_size
+
+_KNOTS = 24  # values of a costly parameter at which a search evaluates the learner; a refinement triples them
+_ORDER = 4  # knots around each value: cubic Lagrange interpolation
+MAX_COSTLY = 3  # each multiplies the knots that a value needs by the order
+
+
+class BeliefCache:
+    """Called with a batch of values, it gives the queries' beliefs side by side: (batch, total width)."""
+
+    def __init__(self, model: Model, queries: Sequence[Query], seed: int) -> None:
+        if other := next((query for query in queries if query.belief not in model.learner.beliefs), None):
+            raise BlicketError(
+                f'{other.place}: model "{model.name}" has no belief of the kind "{other.belief}", which this needs. '
+                "Use another model."
+            )
+        self.model, self.queries = model, queries
+        self.learner = model.learner.prepare(queries, seed)
+        self.names = [parameter.name for parameter in model.learner.parameters]
+        self._is_log = np.repeat([q.belief in LOG_BELIEFS for q in queries], [q.width for q in queries] or 0)
+        self._memo: dict[tuple[bytes, bool], Array] = {}
+        self._latest: tuple[bytes | None, Array] = None, np.empty(0)
+
+    def costly(self, search: Search) -> list[str]:
+        """The free parameters for which each new value means starting over."""
+        fixed = {name: value for name, value in self.model.values.items() if name not in search.free}
+        return sorted(search.free.intersection(self.names, self.model.learner.costly(self.queries, fixed)))
+
+    def __call__(self, values: Values, search: Search | None = None) -> Array:
+        if not self.queries:
+            return np.empty((batch_size(values), 0))
+        rows = np.array([values[name] for name in self.names]).reshape(-1, batch_size(values)).T
+        if search is None:
+            # An optimum's exact beliefs are wanted several times running: to check it, predict and score.
+            if self._latest[0] != (key := rows.tobytes() + str(rows.shape).encode()):
+                self._latest = key, self._evaluate(rows, None, memoise=False)
+            return self._latest[1].copy()
+        costly = self.costly(search)
+        recur = search.free.intersection(self.names) == set(costly)  # only knots are ever evaluated
+        if not costly:
+            return self._evaluate(rows, search, recur)
+        knots, weights = self._knots(rows, costly, search.refinement)
+        at_knots = self._evaluate(knots.reshape(weights.size, -1), search, recur)
+        beliefs = np.einsum("bk,bkf->bf", weights, at_knots.reshape(*weights.shape, -1))
+        return np.where(self._is_log, beliefs, beliefs.clip(0, 1))
+
+    def _knots(self, rows: Array, costly: list[str], refinement: int) -> tuple[Array, Array]:
+        """The grid points around each row (batch, knots, parameters), and their weights (batch, knots)."""
+        if len(costly) > MAX_COSTLY:
+            raise BlicketError(
+                f'model "{self.model.name}" must start afresh for each value of {", ".join(costly)}. '
+                f"At most {MAX_COSTLY} such parameters can be fitted; fix the others."
+            )
+        knots, weights, count = rows[:, None], np.ones((len(rows), 1)), round(_KNOTS * 3.0**refinement)
+        for name in costly:
+            parameter, column = self.model[name], self.names.index(name)
+            low, high = parameter.bounds
+            grid = parameter.from_scale(np.linspace(low, high, count)).clip(parameter.low, parameter.high)
+            position = (parameter.to_scale(rows[:, column]) - low) / (high - low) * (count - 1)
+            index, weight = interpolation(position, count, _ORDER)
+            knots = np.repeat(knots, _ORDER, axis=1)
+            knots[:, :, column] = np.tile(grid[index], weights.shape[1])
+            weights = (weights[:, :, None] * weight[:, None]).reshape(len(rows), -1)
+        return knots, weights
+
+    def _evaluate(self, rows: Array, search: Search | None, memoise: bool) -> Array:
+        first, which = distinct_rows(rows)
+        rows = rows[first]
+        if not memoise:
+            return self.learner(dict(zip(self.names, rows.T, strict=True)), search)[which]
+        keys = [(row.tobytes(), search is not None and search.refinement < 0) for row in rows]
+        if new := [index for index, key in enumerate(keys) if key not in self._memo]:
+            found = self.learner(dict(zip(self.names, rows[new].T, strict=True)), search)
+            self._memo.update(zip((keys[index] for index in new), found, strict=True))
+        return np.array([self._memo[key] for key in keys])[which]
+
+
+def beliefs_of(model: Model, queries: Sequence[Query], seed: int = 0) -> list[Array]:
+    """Each query's belief, at the model's own values."""
+    if not queries:
+        return []
+    model.check_task(queries[0].episode.task)
+    found = BeliefCache(model, queries, seed)(model.batch())[0]
+    return np.split(found, np.cumsum([query.width for query in queries])[:-1])

@@ -1,0 +1,48 @@
+"""Response models, which turn beliefs into answers, and which one each type of question has."""
+
+from blicket.errors import check_known
+from blicket.models.response_models.amounts import CensoredNormal, NegativeBinomial
+from blicket.models.response_models.base import ResponseModel
+from blicket.models.response_models.choices import Categorical, MakeGo, NextTest, Stop
+from blicket.study.questions import QuestionType
+from blicket.study.tasks import TASKS
+
+RESPONSE_MODELS: dict[str, type[ResponseModel]] = {
+    "judgment": ResponseModel,
+    "activates": ResponseModel,
+    "rating": CensoredNormal,
+    "count": NegativeBinomial,
+    "make_go": MakeGo,
+    "stop": Stop,
+    "rule": Categorical,
+    "test": NextTest,
+}
+
+
+def register_question_type(
+    question_type: QuestionType, response_model: type[ResponseModel], *tasks: str
+) -> None:
+    """Let studies ask a type of question of your own, and every model answer it.
+
+    Parameters
+    ----------
+    question_type
+        Its key, its name and what an answer is.
+    response_model
+        The distribution of its answers, given a belief.
+    *tasks
+        The names of the tasks that can ask it, besides those that list it themselves.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> from blicket.study.questions import YesNoAboutSets
+    >>> pick = YesNoAboutSets("keep", "ask_keep", "Would you keep {}?")
+    >>> blicket.register_question_type(pick, blicket.ResponseModel)
+    """
+    for task in (TASKS[name] for name in check_known("task", tasks, TASKS)):
+        task.question_types = (
+            *(each for each in task.question_types if each.name != question_type.name),
+            question_type,
+        )
+    RESPONSE_MODELS[question_type.name] = response_model

@@ -1,0 +1,147 @@
+"""Response models for ratings and counts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from blicket.inference.arrays import Array
+from blicket.models.parameters import Parameter, Values, positive
+from blicket.models.response_models.base import (
+    Answers,
+    Askings,
+    ResponseModel,
+    Terms,
+    factorize,
+    normal_log_density,
+)
+from blicket.models.response_models.links import Link
+
+_BINS = 400  # ratings finer than twice this are binned linearly, which keeps the terms few
+_NEAREST = 1e-6  # that a mean rating comes to an end of the scale, so that no rating is impossible
+_NEWTON_STEPS = 50  # at most; about six are needed
+_MAX_LOG_COUNT = 25  # keeps a mean count finite
+
+
+def _clipped_moments(centre: Array, sd: Array) -> tuple[Array, Array, Array]:
+    """Of a normal variable clipped to [0, 1]: the mean, the variance, and the chance of not being clipped."""
+    from scipy.special import ndtr
+
+    z = np.stack([centre, centre - 1]) / sd
+    above, density = ndtr(z), np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+    excess = sd * (z * above + density)  # E[max(x - end, 0)] at each end
+    square = sd * (z * excess + sd * above)
+    mean = excess[0] - excess[1]
+    return mean, square[0] - square[1] - 2 * excess[1] - mean**2, above[0] - above[1]
+
+
+def _latent_normal(mean: Array, sd: Array) -> tuple[Array, Array]:
+    """The centre of the normal whose clipped values have this mean, and those values' variance.
+
+    The log of the clipped mean is concave in the centre, so Newton's method converges from any start.
+    """
+    near = np.maximum(np.minimum(mean, 1 - mean), _NEAREST)  # by symmetry, from the nearer end
+    centre = near
+    for _ in range(_NEWTON_STEPS):
+        reached, variance, slope = _clipped_moments(centre, sd)
+        error = np.log(reached / near)
+        centre = centre - error * reached / slope
+        if np.abs(error).max() < 1e-9:
+            break
+    return np.where(mean > 0.5, 1 - centre, centre), variance
+
+
+class CensoredNormal(ResponseModel):
+    """Ratings (Tobin 1958): what would fall beyond an end of the scale is rated at that end.
+
+    The mean rating is the belief's place on the scale. `rating_sd` is the normal's, as a share of the scale.
+    """
+
+    @staticmethod
+    def parameters(link: Link) -> tuple[Parameter, ...]:
+        sd = replace(positive("rating_sd", 0.2, 0.01, 3, 0.25, free=True), dispersion=True)
+        return (*ResponseModel.parameters(link), sd)
+
+    def _share(self, ratings: Array) -> Array:
+        return (ratings - self.answer_type.limits[0]) / np.ptp(self.answer_type.limits)
+
+    def _rating(self, shares: Array) -> Array:
+        return self.answer_type.limits[0] + np.ptp(self.answer_type.limits) * shares
+
+    def expected(self, beliefs: Array, values: Values) -> Array:
+        return self._rating(super().expected(beliefs, values))
+
+    def variance(self, expected: Array, values: Values, is_mean: Array) -> Array:
+        """A mean with no sd says nothing of the spread, so there `rating_sd` measures the misfit."""
+        sd = values["rating_sd"][:, None]
+        variance = (
+            sd**2 if is_mean.all() else np.where(is_mean, sd**2, _latent_normal(self._share(expected), sd)[1])
+        )
+        return variance * np.ptp(self.answer_type.limits) ** 2
+
+    def terms(self, answers: Answers) -> Terms:
+        from scipy.special import log_ndtr
+
+        if answers.is_summary:
+            return super().terms(answers)
+        rows, shares, weights = np.arange(len(answers.item)), self._share(answers.value), answers.people
+        side = np.select([shares == 0, shares == 1], [-1, 1])
+        if len(np.unique(shares)) > 2 * _BINS:
+            below, part = np.divmod(shares * _BINS, 1)
+            rows, shares, weights = np.tile(rows, 2), np.r_[below, below + 1] / _BINS, np.r_[1 - part, part]
+        term, (item, share, side) = factorize(answers.item[rows], shares, side[rows])
+        censored = side != 0
+
+        def log_probability(beliefs: Array, values: Values) -> Array:
+            sd = values["rating_sd"][:, None]
+            centre = _latent_normal(self._share(self.expected(beliefs, values)), sd)[0][:, item]
+            logs = normal_log_density(share, centre, sd**2) - np.log(np.ptp(self.answer_type.limits))
+            logs[:, censored] = log_ndtr((side * (centre - share) / sd)[:, censored])
+            return logs
+
+        return Terms(rows, term, weights, log_probability)
+
+    def simulate(self, beliefs: Array, values: Values, askings: Askings, rng: np.random.Generator) -> Array:
+        centre, _ = _latent_normal(super().expected(beliefs, values), values["rating_sd"][:, None])
+        latent = rng.normal(centre[askings.row, askings.item], values["rating_sd"][askings.row])
+        # As on a slider of a hundred steps, on which only the censored reach the ends.
+        inside = self._rating(latent.round(2).clip(0.01, 0.99)).round(10)
+        return np.select([latent <= 0, latent >= 1], list(self.answer_type.limits), inside)
+
+
+class NegativeBinomial(ResponseModel):
+    """Counts, whose log mean rises with the log odds of the belief."""
+
+    @staticmethod
+    def parameters(link: Link) -> tuple[Parameter, ...]:
+        return (
+            *link.log_odds_parameters,
+            Parameter("count_intercept", 1, -5, 10, centre=1, spread=3, free=True),
+            Parameter("count_slope", 0.5, 0, 5, centre=0.5, allowed="[0, inf)", free=True),
+            replace(positive("count_shape", 3, 0.05, 1000, 3, free=True), dispersion=True),
+        )
+
+    def expected(self, beliefs: Array, values: Values) -> Array:
+        intercept, slope = values["count_intercept"][:, None], values["count_slope"][:, None]
+        log_mean = intercept + slope * self.link.log_odds(beliefs, values)
+        return np.exp(np.clip(log_mean, -_MAX_LOG_COUNT, _MAX_LOG_COUNT))
+
+    def log_probability(self, answers: Array, expected: Array, values: Values) -> Array:
+        from scipy.special import gammaln
+
+        shape = values["count_shape"][:, None]
+        ways = gammaln(answers + shape) - gammaln(shape) - gammaln(answers + 1)
+        return ways - shape * np.log1p(expected / shape) - answers * np.log1p(shape / expected)
+
+    def variance(self, expected: Array, values: Values, is_mean: Array) -> Array:
+        return expected + expected**2 / values["count_shape"][:, None]
+
+    def stabilised(self, expected: Array, values: Values) -> Array:
+        root = np.sqrt(values["count_shape"].mean())
+        return root * np.arcsinh(np.sqrt(expected) / root)
+
+    def simulate(self, beliefs: Array, values: Values, askings: Askings, rng: np.random.Generator) -> Array:
+        mean, shape = (
+            self.expected(beliefs, values)[askings.row, askings.item],
+            values["count_shape"][askings.row],
+        )
+        return rng.negative_binomial(shape, shape / (shape + mean))

@@ -1,0 +1,155 @@
+"""What every response model provides, and the one for answers of yes or no."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from blicket.errors import BlicketError
+from blicket.inference.arrays import Array
+from blicket.models.learner import Query
+from blicket.models.parameters import Parameter, Values, probability
+from blicket.models.response_models.links import Link
+from blicket.study import Item
+from blicket.study.questions import QuestionType
+
+LEAST_PROBABILITY = 1e-12  # of any answer, so that one slip cannot make a likelihood zero
+LAPSE = probability("lapse", 0, centre=0.1)
+
+
+class Answers(NamedTuple):
+    """Answers as parallel arrays. Those with the same `sitting` were given by one person on one trial.
+
+    In a summary the sitting is -1, and a row stands for so many `people` or, if `is_mean`, for their mean.
+    """
+
+    item: Array
+    value: Array
+    sitting: Array
+    people: Array
+    is_mean: Array
+
+    @property
+    def is_summary(self) -> bool:
+        return bool(self.sitting[0] < 0)
+
+    def where(self, rows: Array) -> "Answers":
+        return Answers(*(column[rows] for column in self))
+
+
+class Askings(NamedTuple):
+    """Answers to be simulated: each one's row in the batch of values, its item and its sitting."""
+
+    row: Array
+    item: Array
+    sitting: Array
+
+
+class Terms(NamedTuple):
+    """A log likelihood as a weighted sum of a few distinct terms, so that its cost does not grow with the people.
+
+    The first three are a sparse matrix of answers by terms, in coordinate format.
+    """
+
+    row: Array
+    term: Array
+    weight: Array
+    log_probability: Callable[[Array, Values], Array]  # from beliefs and values, to (batch, terms)
+
+
+def factorize(*columns: Array) -> tuple[Array, list[Array]]:
+    """A code for each distinct row of the columns, in sorted order, and the columns' values for each code."""
+    codes = np.zeros(len(columns[0]), int)
+    for column in columns:
+        levels, which = np.unique(column, return_inverse=True)
+        codes = codes * len(levels) + which
+    _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
+    return codes, [column[first] for column in columns]
+
+
+def with_lapses(chances: Array, values: Values, options: Array | int = 2) -> Array:
+    """On a lapse, every answer is equally likely."""
+    lapse = values[LAPSE.name][:, None]
+    return chances * (1 - lapse) + lapse / options if lapse.any() else chances
+
+
+def normal_log_density(value: Array, mean: Array, variance: Array) -> Array:
+    return -0.5 * ((value - mean) ** 2 / variance + np.log(2 * np.pi * variance))
+
+
+class ResponseModel:
+    """From beliefs to a distribution over the answers to one type of question.
+
+    As it stands, each answer is an independent yes or no. For another distribution, subclass it, override
+    `parameters`, `expected`, `log_probability` and `simulate`, and give it to `register_question_type`.
+    Throughout, `beliefs` are those of its `queries` side by side, and `values` is a batch.
+
+    Parameters
+    ----------
+    items, answer_type, link
+        The questions that it answers, their type, and the model's link from a belief to the chance of "yes".
+
+    Examples
+    --------
+    >>> import blicket
+    >>> [parameter.name for parameter in blicket.ResponseModel.parameters(blicket.load_model("adults").link)]
+    ['decisiveness', 'yes_bias', 'lapse']
+    """
+
+    def __init__(self, items: Sequence[Item], answer_type: QuestionType, link: Link) -> None:
+        self.items, self.answer_type, self.link = items, answer_type, link
+
+    @staticmethod
+    def parameters(link: Link) -> tuple[Parameter, ...]:
+        """Those that it uses, at their default values."""
+        return (*link.parameters, LAPSE)
+
+    def queries(self) -> list[Query]:
+        """What it needs to know of the learner."""
+        own = (Query(e, phase, q.type.belief, q.objects, q.step) for e, phase, q in self.items)
+        return [needed for query in own for needed in self.link.queries(query)]
+
+    def cells(self) -> list[tuple[int, int | None]]:
+        """What each column of `expected` is: an item's mean answer, or the chance of one of its options."""
+        return [(index, None) for index in range(len(self.items))]
+
+    def expected(self, beliefs: Array, values: Values) -> Array:
+        """The expected answers: (batch, cells)."""
+        return with_lapses(self.link(beliefs, values), values)
+
+    def log_probability(self, answers: Array, expected: Array, values: Values) -> Array:
+        """Of each of some answers, given what was `expected` of it: (batch, answers)."""
+        return np.log(np.maximum(1 - answers + (2 * answers - 1) * expected, LEAST_PROBABILITY))
+
+    def simulate(self, beliefs: Array, values: Values, askings: Askings, rng: np.random.Generator) -> Array:
+        """An answer to each of `askings.item`, under the batch's `askings.row`."""
+        return rng.random(len(askings.row)) < self.expected(beliefs, values)[askings.row, askings.item]
+
+    def variance(self, expected: Array, values: Values, is_mean: Array) -> Array:
+        """Of one numeric answer. Published means and standard deviations are fitted with this alone."""
+        raise BlicketError(
+            f"{self.answer_type.name} can only be fitted to each person's answers. Give those."
+        )
+
+    def stabilised(self, expected: Array, values: Values) -> Array:
+        """A variance-stabilising transform, under which one answer has a standard deviation of 1/2.
+
+        Twice the squared distance between two rows is then about their Kullback-Leibler divergence.
+        """
+        if self.answer_type.is_numeric:
+            return expected / np.sqrt(4 * self.variance(expected, values, np.array(True)).mean())
+        return np.sqrt(np.hstack([expected, 1 - expected]) if self.answer_type.is_binary else expected)
+
+    def terms(self, answers: Answers) -> Terms:
+        """The likelihood of these answers, whose `item` indexes this model's items."""
+        from_moments = answers.is_summary and self.answer_type.is_numeric
+        averaged = np.where(answers.is_mean, answers.people, 1)
+        term, (item, value, size, is_mean) = factorize(answers.item, answers.value, averaged, answers.is_mean)
+
+        def log_probability(beliefs: Array, values: Values) -> Array:
+            expected = self.expected(beliefs, values)[:, item]
+            if from_moments:
+                return normal_log_density(value, expected, self.variance(expected, values, is_mean) / size)
+            return self.log_probability(value, expected, values)
+
+        return Terms(np.arange(len(term)), term, answers.people / averaged, log_probability)

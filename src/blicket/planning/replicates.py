@@ -1,0 +1,92 @@
+"""Refitting models to many simulated replicates of a study at once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from blicket.errors import BlicketError, at, check_known
+from blicket.fitting.dataset import Dataset
+from blicket.fitting.equivalence import Equivalence
+from blicket.fitting.objective import Objective, information_criteria
+from blicket.fitting.search import find_optimum
+from blicket.inference.arrays import Array
+from blicket.models.bound import BoundModel
+from blicket.models.model import Model
+from blicket.models.parameters import Values
+from blicket.planning.simulate import MAX_ANSWERS, simulate_replicates
+from blicket.study import Study
+
+MAX_REPLICATES = 100_000
+CRITERIA = ("aic", "bic")
+_PROBED = 8  # simulated people in each condition, on whose answers two models are told apart
+_CHUNK = 125  # replicates in one job; fixed, so that results do not depend on the number of workers
+_TIE = 1e-6  # criteria this close are ranked by chance
+
+
+def chunks(replicates: int, participants: int, study: Study) -> list[int]:
+    """How many replicates each job takes."""
+    if not 2 <= replicates <= MAX_REPLICATES:
+        raise BlicketError(f"replicates must be from 2 to {MAX_REPLICATES:,}.")
+    if not 1 <= participants <= (most := MAX_ANSWERS // len(study.items)):
+        raise BlicketError(f"participants must be from 1 to {most:,} for this study.")
+    size = max(1, min(_CHUNK, most // participants // 4))
+    return [min(size, replicates - start) for start in range(0, replicates, size)]
+
+
+def refuse_twins(models: Sequence[Model], study: Study) -> None:
+    """Refuse to choose between two models that cannot differ on a study."""
+    with at(study.source):
+        bound, equivalence = [BoundModel(model, study) for model in models], Equivalence()
+        dataset, _ = simulate_replicates(bound[0], {}, _PROBED, 1, np.random.default_rng(0))
+        for own in bound:
+            if twin := equivalence.twin(Objective(own, dataset)):
+                raise BlicketError(
+                    f'"{twin}" and "{own.model.name}" cannot differ here once each is fitted, so no study of this '
+                    "kind can choose between them. Drop one, or fix the parameters in which they should differ."
+                )
+
+
+def simulate_and_refit(
+    study: Study,
+    models: Sequence[Model],
+    drawn: Sequence[Values],
+    participants: int,
+    count: int,
+    criterion: str,
+    seed: Sequence[int],
+) -> list[dict[str, Any]]:
+    """Simulate `count` replicates from each model at its `drawn` values, and refit every model to them.
+
+    For each generating model this gives the model `chosen` in each replicate, and its own `estimates`.
+    """
+    check_known("criterion", criterion, CRITERIA)
+    with at(study.source):
+        bound, results = [BoundModel(model, study, seed=seed[0]) for model in models], []
+        for truth, values in enumerate(drawn):
+            rng = np.random.default_rng([*seed, truth])
+            dataset, replicate = simulate_replicates(bound[truth], values, participants, count, rng)
+            fits = [refit(each, dataset, replicate, count, seed[0]) for each in bound]
+            scores = np.array([criteria[criterion] for criteria, _ in fits]) + rng.uniform(
+                0, _TIE, (len(fits), count)
+            )
+            results.append({"chosen": scores.argmin(0).tolist(), "estimates": fits[truth][1]})
+    return results
+
+
+def refit(
+    bound: BoundModel, dataset: Dataset, replicate: Array, count: int, seed: int
+) -> tuple[dict[str, Array], dict[str, list[float]]]:
+    """Each replicate's information criteria and estimates, by the same search as `fit` makes."""
+    objective = Objective(bound, dataset, seed=seed)
+    weights = objective.weights(replicate, count)
+    x = find_optimum(objective, weights)
+    log_likelihood = (objective.log_probability(x, objective.search) * weights).sum(1)
+    estimates = {name: ends[:, 0].tolist() for name, ends in objective.design.estimates(x)["all"].items()}
+    return information_criteria(objective, log_likelihood, len(replicate) / count), estimates
+
+
+def hit_rate(hits: Array) -> tuple[float, float]:
+    """A simulated proportion and its Monte Carlo standard error, which is not zero even at 0 or 1."""
+    smoothed = (hits.sum() + 1) / (len(hits) + 2)
+    return float(hits.mean()), float(np.sqrt(smoothed * (1 - smoothed) / len(hits)))

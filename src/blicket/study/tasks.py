@@ -1,0 +1,42 @@
+"""The tasks that study files can hold."""
+
+from collections.abc import Iterable
+
+from blicket.study.box import BOX
+from blicket.study.machine import MACHINE
+from blicket.study.parts import Task
+from blicket.study.questions import JUDGMENT, QuestionType
+
+TASKS: dict[str, Task] = {task.name: task for task in (MACHINE, BOX)}
+
+
+def register_task(task: Task) -> None:
+    """Let study files hold conditions of a task of your own.
+
+    Parameters
+    ----------
+    task
+        It takes the place of any task of the same name.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.register_task(blicket.load_study("gweon2010").task)
+    """
+    TASKS[task.name] = task
+
+
+def task_with_keys(keys: Iterable[object]) -> Task:
+    """The task of a condition with these keys: the latest whose marks it has, or else the machine."""
+    folded = {str(key).strip().casefold() for key in keys}
+    return next((task for task in reversed(TASKS.values()) if folded.intersection(task.marks)), MACHINE)
+
+
+def split_label(label: str) -> tuple[QuestionType, str]:
+    """The type that heads a table's question in a figure, and what is left to say: `make_go:DF` leaves `DF`."""
+    name, colon, rest = label.partition(":")
+    for task in TASKS.values() if colon else ():
+        for each in task.question_types:
+            if each.name == name and each.heading:
+                return each, rest
+    return JUDGMENT, label
