@@ -58,16 +58,14 @@ def study_of(design):
 def ours(job, exact, rounds):
     """A function that does the job, and the rounds of inputs as it takes them."""
     import blicket
+    from blicket.models.bound import BoundModel
     from blicket.models.learner import Search
-    from blicket.models.prepared import Prepared, items_of
 
     model = blicket.load_model("children")
     if job == "priors":
-        prepared = Prepared(model, items_of(study_of(jobs.PAPER)))
+        bound = BoundModel(model, study_of(jobs.PAPER))
         search = None if exact else Search(frozenset(PRIOR), refinement=1)
-        return lambda rows: prepared.expected(
-            model.batch(dict(zip(PRIOR, rows.T, strict=True))), search
-        ), rounds
+        return lambda rows: bound.expected(model.batch(dict(zip(PRIOR, rows.T, strict=True))), search), rounds
     if job == "fit":
         study, places = blicket.load_study("lucas2014"), jobs.paper()[2]
 

@@ -19,8 +19,8 @@ import numpy as np
 from numba import njit
 
 import blicket
+from blicket.models.bound import BoundModel
 from blicket.models.machine.evidence import runs
-from blicket.models.prepared import Prepared, items_of
 
 STEPS = 500_000
 WIDTHS = (0.5, 1.0, 2.0, 3.0)  # the plain loop is credited with the best of these
@@ -78,8 +78,8 @@ def plain_inputs(condition, model):
     return on, np.array([e.outcome for _, e in events]), natural, prior.log_assignment(len(keys), *counts)[0]
 
 
-def ours(model, items, seed):
-    return Prepared(model, items, seed=seed).expected(model.batch())[0]
+def ours(model, study, seed):
+    return BoundModel(model, study, study.items[-3:], seed).expected(model.batch())[0]
 
 
 def measure(run, exact, seeds):
@@ -126,9 +126,9 @@ def order_effect():
 def population():
     study = blicket.load_study("lucas2014")
     model = blicket.load_model("population")
-    prepared = Prepared(model, items_of(study.only("exp2_conjunctive")))
+    bound = BoundModel(model, study.only("exp2_conjunctive"))
     for steps in (1, 5, 20, 100):
-        once = partial(prepared.expected, model.batch({"steps": steps}))
+        once = partial(bound.expected, model.batch({"steps": steps}))
         seconds = min(timeit.repeat(once, timer=time.process_time, number=1, repeat=10))
         print(f"population, {steps} steps: {1000 * seconds:.0f} ms")
     study = study.only("exp1_conjunctive", "exp1_disjunctive")
@@ -146,12 +146,11 @@ def chains(seeds=60):
     print("condition, prior | ms to 0.01, ms a run, error: plain | the same: +mcmc | times as fast")
     for name in ("exp1_conjunctive", "exp2_conjunctive", "exp2_disjunctive"):
         study = blicket.load_study("lucas2014").only(name)
-        items = items_of(study)[-3:]
         for prior in ("children", "adults"):
             exact = blicket.predict(study, prior).prediction.to_numpy()[-3:]
             inputs = plain_inputs(study[name], blicket.load_model(prior))
             theirs = min(measure(partial(plain, *inputs, width), exact, seeds) for width in WIDTHS)
-            own = measure(partial(ours, blicket.load_model(prior, "mcmc"), items), exact, seeds)
+            own = measure(partial(ours, blicket.load_model(prior, "mcmc"), study), exact, seeds)
             cells = [
                 f"{1000 * reach:.1f}, {1000 * run:.0f}, {error:.4f}" for reach, run, error in (theirs, own)
             ]

@@ -77,7 +77,7 @@ def test_a_broken_example_fails(broken, tmp_path):
 
 def test_the_reference_lists_every_name_and_command():
     text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    assert [name for name in blicket.__all__ if not re.search(rf"`{name}[(`]", text)] == []
+    assert [name for name in blicket.__all__ if not re.search(rf"^::: blicket\.{name}$", text, re.M)] == []
     assert [name for name in main.list_commands(None) if f"`blicket {name}" not in text] == []
 
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import blicket
 from blicket.cli import main
-from blicket.models.catalogue import BASES
+from blicket.models.catalogue import ALIASES, CATALOGUE
 
 quick = settings(max_examples=6, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 WORDS = ["adults", "children", "a", "zebra", "Undergraduates", "4"]
@@ -92,7 +92,7 @@ WITH_PARTS = ("adults+one_sample+lapse", "adults+interference", "adults+selectio
 
 
 @pytest.mark.parametrize("rated", ["", "rated "])
-@pytest.mark.parametrize("name", [*BASES, *WITH_PARTS])
+@pytest.mark.parametrize("name", [*CATALOGUE, *ALIASES, *WITH_PARTS])
 @settings(quick, max_examples=1)
 @given(st.integers(0, 99))
 def test_every_model_recovers_the_predictions_of_its_own_simulated_data(name, rated, seed):

@@ -52,10 +52,8 @@ def summarize(responses: "Responses", inputs: tuple[str, ...]) -> Result:
 def stats(responses: "Responses", inputs: tuple[str, ...], **options: Any) -> Result:
     """Test against chance, and between questions, conditions and groups."""
     given = click.get_current_context().params
-    if given["covariates"] or given["events"]:
-        raise BlicketError(
-            "these tests use neither covariates nor events. Leave out --covariate and --events."
-        )
+    if given["events"]:
+        raise BlicketError("these tests do not use events. Leave out --events.")
     # The order of the groups sets a one-tailed test's direction.
     return blicket.stats(responses.study, responses, groups=given["groups"], **options)
 

@@ -9,7 +9,7 @@ from pytest import approx  # noqa: PT013
 
 import blicket
 from blicket import BlicketError
-from blicket.models.prepared import Prepared, items_of
+from blicket.models.bound import BoundModel
 
 
 def study_of(**keys):
@@ -103,7 +103,7 @@ def test_a_batch_equals_its_rows():
     settings = [(0, 0), (0.4, 0.1), (1, 0)]
     batch = model.batch(dict(zip(("alpha", "noise"), np.transpose(settings), strict=True)))
     rows = [blicket.predict(study, alpha=alpha, noise=noise).prediction for alpha, noise in settings]
-    assert Prepared(model, items_of(study)).expected(batch) == approx(np.array(rows))
+    assert BoundModel(model, study).expected(batch) == approx(np.array(rows))
 
 
 def test_too_many_extensions_are_refused():

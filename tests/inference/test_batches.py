@@ -6,30 +6,30 @@ from causal_cases import CLOSE, beliefs, study_of
 from pytest import approx  # noqa: PT013
 
 import blicket
+from blicket.models.bound import BoundModel
 from blicket.models.learner import Search
-from blicket.models.prepared import Prepared, items_of
 
 
-def prepared_and_batch(name, size):
+def bound_and_batch(name, size):
     study, model = blicket.load_study("lucas2014").only("exp2_conjunctive"), blicket.load_model(name)
     rng, free = np.random.default_rng(0), [p for p in model.learner.parameters if p.free]
     values = model.batch({p.name: p.from_scale(rng.uniform(*p.bounds, size)) for p in free})
-    return Prepared(model, items_of(study)), values, frozenset(p.name for p in free)
+    return BoundModel(model, study), values, frozenset(p.name for p in free)
 
 
 @pytest.mark.parametrize("name", ["children", "children+tempered", "noisy_or", "threshold"])
 def test_a_batch_equals_its_rows(name):
-    prepared, values, _ = prepared_and_batch(name, 12)
-    singles = [prepared.expected({n: v[row : row + 1] for n, v in values.items()})[0] for row in range(12)]
-    assert prepared.expected(values) == approx(np.array(singles), **CLOSE)
+    bound, values, _ = bound_and_batch(name, 12)
+    singles = [bound.expected({n: v[row : row + 1] for n, v in values.items()})[0] for row in range(12)]
+    assert bound.expected(values) == approx(np.array(singles), **CLOSE)
 
 
 @pytest.mark.parametrize("name", ["children", "noisy_or", "threshold"])
 def test_a_search_is_close_to_the_exact_answer(name):
     """Over the whole range that a fit searches, where the narrowest priors are the hardest."""
-    prepared, values, free = prepared_and_batch(name, 40)
-    exact = prepared.expected(values)
-    plain, refined = (np.abs(prepared.expected(values, Search(free, r)) - exact).max(1) for r in (0, 1))
+    bound, values, free = bound_and_batch(name, 40)
+    exact = bound.expected(values)
+    plain, refined = (np.abs(bound.expected(values, Search(free, r)) - exact).max(1) for r in (0, 1))
     assert np.median(plain) < 1e-6
     assert plain.max() < 1e-2
     assert refined.max() < 2e-5
@@ -38,12 +38,12 @@ def test_a_search_is_close_to_the_exact_answer(name):
 def test_a_search_follows_long_evidence_into_a_priors_tails():
     """Broad and narrow priors that such evidence contradicts, each with neighbours as in a gradient."""
     phases = [{"events": "A- B- AB+ " * 25}, {"events": "C- D- CD+ CE+ " * 10, "ask": "C E F"}]
-    prepared = Prepared(blicket.load_model("adults"), items_of(study_of(*phases)))
+    bound = BoundModel(blicket.load_model("adults"), study_of(*phases))
     means, variances = np.meshgrid([0.05, 0.2, 4.5], [0.001, 0.003, 0.05, 0.3])
     steps = 1 + 1e-5 * np.arange(4)
     values = {"bias_mean": np.outer(means, steps).ravel(), "bias_var": np.repeat(variances, len(steps))}
-    batch = prepared.model.batch(values)
-    assert prepared.expected(batch, Search(frozenset(values))) == approx(prepared.expected(batch), abs=1e-3)
+    batch = bound.model.batch(values)
+    assert bound.expected(batch, Search(frozenset(values))) == approx(bound.expected(batch), abs=1e-3)
 
 
 def test_many_sets_at_once_equal_each_by_itself():

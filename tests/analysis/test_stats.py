@@ -271,7 +271,7 @@ def test_an_option_that_no_test_can_honour_is_refused(options, message):
 def test_the_command_refuses_a_covariate(tmp_path):
     people("exp1_conjunctive", D=[1, 0], age=[4, 5]).to_csv(tmp_path / "lab.csv")
     result = CliRunner().invoke(main, ["stats", "lucas2014", str(tmp_path / "lab.csv"), "--covariate", "age"])
-    assert "Leave out --covariate" in result.stderr
+    assert 'nothing here uses the covariate "age"' in result.stderr
 
 
 def test_groups_of_the_same_people_are_paired():

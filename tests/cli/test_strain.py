@@ -20,7 +20,7 @@ from blicket import BlicketError, files
 from blicket.errors import require
 from blicket.study.notation import parse_events
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parent.parent / "stored"
 STUDY = {"conditions": {"c": {"phases": [{"events": "A- AB+"}]}}}
 BLICKET = [sys.executable, "-m", "blicket"]
 NO_CHARACTER = "\udcff"  # how Python reads a stray byte in an argument

@@ -1,6 +1,7 @@
 """Fits against known answers. All responses here are simulated, except the bundled papers'."""
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import blicket
-from blicket.analysis.optimise import compass, newton
+from blicket.fitting.fit import set_up
+from blicket.fitting.optimisers import compass_search, damped_newton
 
 TEST = {"name": "test", "events": "D- D- D- E- DF+ DF+", "ask": "D E F"}
 KEYS = {
@@ -334,14 +336,14 @@ def test_a_saved_model_loads_whole(tmp_path):
 
 @pytest.mark.parametrize(("name", "expected"), [("fit_v1.json", 0.787), ("model_v1.json", 0.319)])
 def test_files_of_every_format_version_open(name, expected):
-    path = Path(__file__).parent / "stored" / name
+    path = Path(__file__).parent.parent / "stored" / name
     assert blicket.predict("gweon2010", path).prediction[0] == pytest.approx(expected, abs=1e-3)
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)
 @given(st.data(), st.sampled_from([None, "x", -1, 1e99, 2, True, [], {}, [[]], [1], {"a": {}}]))
 def test_a_damaged_fit_gives_predictions_or_one_clear_error(tmp_path_factory, data, junk):
-    content = node = json.loads((Path(__file__).parent / "stored" / "fit_v1.json").read_text())
+    content = node = json.loads((Path(__file__).parent.parent / "stored" / "fit_v1.json").read_text())
     while True:
         key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
         if not isinstance(node[key], dict | list) or not node[key] or data.draw(st.integers(0, 3)) == 0:
@@ -387,13 +389,48 @@ def test_both_optimisers_solve_bounded_least_squares(seed):
         residuals = target - x @ matrix.T
         return -(residuals**2).sum(1) / 2, residuals @ matrix, np.tile(np.eye(3), (len(x), 1, 1))
 
-    assert newton(objective, np.zeros((1, 3)), *box, 1e-9, 1)[1][0] == pytest.approx(-best.cost, abs=1e-5)
-    assert compass(lambda x, rows: objective(x, rows)[0], np.zeros((1, 3)), *box)[1][0] == pytest.approx(
-        -best.cost, abs=5e-3
+    assert damped_newton(objective, np.zeros((1, 3)), *box, 1e-9, 1)[1][0] == pytest.approx(
+        -best.cost, abs=1e-5
     )
+    assert compass_search(lambda x, rows: objective(x, rows)[0], np.zeros((1, 3)), *box)[1][
+        0
+    ] == pytest.approx(-best.cost, abs=5e-3)
 
 
-STORED = Path(__file__).parent / "stored"
+@pytest.mark.parametrize("method", ["ml", "least_squares"])
+@pytest.mark.parametrize("name", ["hierarchical", "same_mean+lapse", "noisy_or", "rescorla_wagner"])
+def test_the_gradient_that_fits_use_matches_scipys(both_groups, name, method):
+    objective = set_up(STUDY, both_groups, name, method, (), (), None, None, 0, {})
+    design, weights = objective.design, objective.weights()[:1]
+    x = design.centre + 0.2 * design.spread * np.random.default_rng(0).normal(size=len(design.centre))
+    x = x.clip(design.low + 0.01, design.high - 0.01)
+    _, (gradient,), _ = objective.derivatives(x[None], weights)
+    expected = optimize.approx_fprime(x, lambda x: objective.value(x[None], weights)[0], 1e-4)
+    assert np.abs(expected).max() > 0.1
+    assert gradient == pytest.approx(expected, abs=2e-3 * np.abs(expected).max())
+
+
+def first_only(n, m, strength):
+    return 0.05 + 0.9 * strength * (n > 0)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "hierarchical",
+        "noisy_or",
+        "threshold+one_sample",
+        blicket.own_form(first_only, strength=("beta", 0.5, 2)),
+    ],
+)
+def test_a_fit_can_be_pickled_for_another_process(both_groups, model):
+    fitted = blicket.fit(STUDY, both_groups, model, resamples=0)
+    copy, group = pickle.loads(pickle.dumps(fitted)), fitted.groups[0]
+    assert copy.parameters.equals(fitted.parameters)
+    assert blicket.predict(STUDY, copy, group=group).equals(blicket.predict(STUDY, fitted, group=group))
+
+
+STORED = Path(__file__).parent.parent / "stored"
 
 
 @pytest.mark.parametrize(

@@ -13,13 +13,12 @@ import pytest
 from scipy import stats
 
 import blicket
+from blicket.models.bound import BoundModel
 from blicket.planning.design import _scorer
-from blicket.analysis.merit import Separation
-from blicket.analysis.problem import Problem
+from blicket.planning.machine_space import real_machine
 from blicket.planning.replicates import refit
-from blicket.planning.simulate import simulated, truths
-from blicket.analysis.spaces import real_machine
-from blicket.models.prepared import Prepared, items_of
+from blicket.planning.simulate import load_generating_models, simulate_replicates
+from blicket.planning.utility import Separation
 
 STUDY = blicket.load_study("lucas2014").only("exp1_conjunctive", "exp1_disjunctive")
 RIVALS = ["adults+fixed+lapse", "children+fixed"]
@@ -97,27 +96,24 @@ def test_a_refitted_rival_is_harder_to_beat_than_a_frozen_one():
 
 def test_power_draws_the_truth_from_a_fits_resamples():
     fitted = blicket.fit(STUDY, blicket.simulate(STUDY, "adults", 8, lapse=0.4), RIVALS[0], resamples=100)
-    (truth,) = truths([fitted], STUDY, None, {})
+    (truth,) = load_generating_models([fitted], STUDY, None, {})
     interval = fitted.parameters.query("parameter == 'lapse'").iloc[0]
-    drawn = truth.drawn(2000, np.random.default_rng(0))["lapse"]
+    drawn = truth.draw(2000, np.random.default_rng(0))["lapse"]
     assert np.mean((interval.low <= drawn) & (drawn <= interval.high)) == pytest.approx(0.95, abs=0.03)
 
 
 @pytest.mark.parametrize("name", ["diffuse_prior", "tempered_adult"])
 def test_batched_refits_match_fit(name):
-    prepared = Prepared(blicket.load_model("children"), items_of(STUDY))
-    sample, replicate = simulated(prepared, STUDY, {}, 15, 4, np.random.default_rng(0))
-    _, batched = refit(Problem(blicket.load_model(name), sample), replicate, 4)
+    bound = BoundModel(blicket.load_model("children"), STUDY)
+    sample, replicate = simulate_replicates(bound, {}, 15, 4, np.random.default_rng(0))
+    criteria, _ = refit(BoundModel(blicket.load_model(name), STUDY), sample, replicate, 4, 0)
     table = (
-        pd.DataFrame(prepared.labels)
+        pd.DataFrame(bound.labels)
         .iloc[sample.answers.item]
         .assign(participant=sample.person, response=sample.answers.value)
     )
-    alone = [
-        blicket.fit(STUDY, table[replicate == r], name, resamples=0).summary.log_likelihood[0]
-        for r in range(4)
-    ]
-    assert list(batched) == pytest.approx(alone, abs=0.01)
+    alone = [blicket.fit(STUDY, table[replicate == r], name, resamples=0).summary.aic[0] for r in range(4)]
+    assert list(criteria["aic"]) == pytest.approx(alone, abs=0.02)
 
 
 def test_recover_finds_what_can_be_found_and_flags_what_cannot():
@@ -151,7 +147,7 @@ def test_a_dask_cluster_gives_the_same_result(alone):
 
 
 def test_a_killed_run_resumes_to_the_same_result(tmp_path, monkeypatch):
-    from blicket.analysis import power
+    from blicket.planning import power
 
     call = "blicket.power('gweon2010', ['joint', 'random_only'], [5, 10], replicates=1500, workers=1, "
     call += f"checkpoint={str(tmp_path)!r})"
@@ -159,8 +155,8 @@ def test_a_killed_run_resumes_to_the_same_result(tmp_path, monkeypatch):
         while len(list(tmp_path.glob("*.json"))) < 2 and run.poll() is None:
             time.sleep(0.005)
         os.kill(run.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-    kept, calls, task = len(list(tmp_path.glob("*.json"))), [], power._task
-    monkeypatch.setattr(power, "_task", lambda *arguments: calls.append(1) or task(*arguments))
+    kept, calls, task = len(list(tmp_path.glob("*.json"))), [], power._successes
+    monkeypatch.setattr(power, "_successes", lambda *arguments: calls.append(1) or task(*arguments))
     arguments = ("gweon2010", ["joint", "random_only"], [5, 10])
     resumed = blicket.power(*arguments, replicates=1500, workers=1, checkpoint=tmp_path)
     assert 0 < len(calls) == 24 - kept < 24
@@ -189,7 +185,7 @@ def test_the_search_finds_the_best_of_a_small_space():
 
 def test_the_searchs_estimate_of_the_sample_is_about_right():
     models = ["children+fixed", "adults+fixed+lapse"]
-    guess = _scorer(Separation(truths(models, STUDY, None, {}), STUDY, 0))(STUDY.conditions)
+    guess = _scorer(Separation(load_generating_models(models, STUDY, None, {}), STUDY, 0))(STUDY.conditions)
     curve = blicket.power(STUDY, models, [round(guess / 2)], replicates=500, workers=1).power
     assert curve.power.min() == pytest.approx(0.9, abs=0.07)
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import blicket
 from blicket import BlicketError
+from blicket.inference.exact import ZeroProbability
 from blicket.study import BUNDLED, Event
 from blicket.study.files import study_text
 from blicket.study.notation import parse_events
@@ -159,20 +160,28 @@ PHASES = phases("ABc") | phases(["red", "B", "a"], objects=["red", "B", "a"]) | 
 CONDITIONS = BOXES | st.fixed_dictionaries({"phases": st.lists(PHASES, min_size=1, max_size=3)})
 
 
-@settings(fuzz, max_examples=150)
-@given(CONDITIONS)
-def test_a_study_that_loads_survives_saving_and_can_be_predicted(condition):
-    try:
-        study = blicket.load_study({"conditions": {"c": condition}})
-    except BlicketError:
-        return
-    assert blicket.load_study(tomllib.loads(study_text(study))) == study
-    try:
-        rows = blicket.infer(study).tables["predictions"]
-    except BlicketError as error:
-        assert study.kind == "sampling" and "probability zero" in str(error)  # noqa: PT017, PT018
-        return
-    assert all(0 <= row["prediction"] <= (math.inf if "count" in row["question"] else 1) for row in rows)
+def test_a_study_that_loads_survives_saving_and_can_be_predicted():
+    loaded = []
+
+    @settings(fuzz, max_examples=150)
+    @given(CONDITIONS)
+    def check(condition):
+        try:
+            study = blicket.load_study({"conditions": {"c": condition}})
+        except BlicketError:
+            return
+        loaded.append(study.task.name)
+        assert blicket.load_study(tomllib.loads(study_text(study))) == study
+        try:
+            rows = blicket.infer(study).tables["predictions"]
+        except ZeroProbability:
+            assert "box" in condition
+            return
+        assert all(0 <= row["prediction"] <= (math.inf if "count" in row["question"] else 1) for row in rows)
+
+    check()
+    # Or a reader that refused everything would pass.
+    assert min(loaded.count("causal"), loaded.count("sampling")) >= 15
 
 
 KEYS = st.sampled_from(

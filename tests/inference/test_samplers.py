@@ -9,8 +9,8 @@ import pytest
 
 import blicket
 from blicket import BlicketError
-from blicket.inference.samplers import r_hat
 from blicket.errors import Unconverged
+from blicket.inference.samplers import r_hat
 
 PAPER = blicket.load_study("lucas2014").only("exp2_conjunctive")
 

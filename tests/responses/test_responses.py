@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from blicket import BlicketError, read_responses, summarize
 from blicket.cli import main
 from blicket.responses import sheets
-from blicket.study import Question
+from blicket.study import Question, questions
 
 TEST = {"name": "test", "events": "D- E- DF+", "ask": "D E"}
 STUDY = {"conditions": {name: {"phases": [{"events": "A+"}, TEST]} for name in ("and", "or")}}
@@ -290,7 +290,7 @@ def test_events_make_each_person_an_episode(read):
     assert list(responses.episodes) == [1]
     phase = responses.episodes[1].phases[1]
     assert " ".join(map(str, phase.events)) == "D- E- DF+ E- DF+"
-    assert phase.questions[2:] == (Question("test", ("D", "E", "F"), 4),)
+    assert phase.questions[2:] == (Question(questions.TEST, ("D", "E", "F"), 4),)
     tests = responses.answers.query("question == 'test'")
     assert tests[["person", "trial", "value"]].to_numpy().tolist() == [[1, 4, 0b101]]
     assert reasons(responses)[-1] == (3, "events: participant not among the responses")
