@@ -7,6 +7,21 @@ theme:
   name: readthedocs
   highlightjs: false # it would come from the network
 
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            members_order: source
+
 markdown_extensions:
   - toc: { permalink: true }
   - pymdownx.highlight: { noclasses: true }
@@ -22,6 +37,6 @@ nav:
   - page.md
   - Your data: [studies.md, responses.md, statistics.md, fitting.md, comparing.md]
   - Your next study: [designing.md, open-question.md, export.md]
-  - Models: [models.md, samplers.md, exploration.md, extended.md, own-model.md, agents.md]
+  - Models: [models.md, samplers.md, exploration.md, extended.md, own-model.md, extending.md, agents.md]
   - The papers: [papers/lucas2014.md, papers/lucas_griffiths2010.md, papers/gweon2010.md]
   - Reference: [api.md, limits.md, benchmarks.md]

@@ -13,7 +13,7 @@ from itertools import product
 
 from playwright.sync_api import Page, sync_playwright
 
-TARGET = 150  # milliseconds
+NOTICEABLE = 150  # milliseconds
 DESIGNS = ("exp1_conjunctive", "exp1_disjunctive", "exp2_conjunctive", "exp2_disjunctive", "exp2_baseline")
 PARAMETERS = ("gain_mean", "gain_var", "bias_mean", "bias_var", "rate_mean", "rate_size", "temperature")
 
@@ -90,10 +90,10 @@ def main() -> None:
             times["box of balls"] = box(page)
         finally:
             server.terminate()
-    print(f"{'design':18}{'change':11}{'n':>3}{'median ms':>11}{'worst ms':>10}{f'over {TARGET}':>10}")
+    print(f"{'design':18}{'change':11}{'n':>3}{'median ms':>11}{'worst ms':>10}{f'over {NOTICEABLE}':>10}")
     for design, changes in times.items():
         for change, each in changes.items():
-            late = sum(time > TARGET for time in each)
+            late = sum(time > NOTICEABLE for time in each)
             print(
                 f"{design:18}{change:11}{len(each):3}{statistics.median(each):11.0f}{max(each):10.0f}{late:10}"
             )

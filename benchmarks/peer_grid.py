@@ -9,7 +9,7 @@ import numpy as np
 
 WIDEST = 4  # objects on the machine at once
 
-np.empty(30 * 2**20, np.uint8)  # as in the package, so that glibc reuses big blocks
+np.empty(30 * 2**20, np.uint8)  # so that glibc reuses big blocks, which favours this peer
 
 
 def axis(count, low, high, breadth, focus, width, share):

@@ -25,7 +25,7 @@ SIXTEEN = (
 )
 ROUNDS = 7  # the first warms up
 
-# The penalty's centre and the bounds of `blicket fit`, as logs, and as a logit for the rate's mean.
+# The prior's centre and the bounds of `blicket fit`, as logs, and as a logit for the rate's mean.
 CENTRE = np.log([2, 4, 1, 1, 1, 4])
 BOUNDS = np.log([(0.05, 20), (0.001, 400), (0.05, 5), (0.001, 400), (1 / 99, 99), (0.1, 1000)])
 

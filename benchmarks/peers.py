@@ -23,11 +23,11 @@ from peer_grid import Grid
 PRIOR = ("gain_mean", "gain_var", "bias_mean", "bias_var", "rate_mean", "rate_size")
 # Each job's contenders, ours first, and how many times as fast as which of them ours is meant to be.
 JOBS = {
-    "start": (["blicket", "memo", "grid"], "4 times memo"),
-    "design": (["blicket", "sampler", "memo", "grid"], "30 times the sampler"),
-    "priors": (["blicket", "blicket, exact", "memo", "grid"], "twice the best peer"),
-    "sixteen": (["blicket", "memo", "grid"], "10 times memo, in a fifth of its memory"),
-    "fit": (["blicket", "memo", "memo, one start"], "twice memo"),
+    "start": ["blicket", "memo", "grid"],
+    "design": ["blicket", "sampler", "memo", "grid"],
+    "priors": ["blicket", "blicket, exact", "memo", "grid"],
+    "sixteen": ["blicket", "memo", "grid"],
+    "fit": ["blicket", "memo", "memo, one start"],
 }
 
 
@@ -141,17 +141,14 @@ def measured(job, name):
 def main(chosen):
     print("| Job | Contender | ms | MB | Error | Time ÷ ours |\n|---|---|--:|--:|--:|--:|")
     for job in chosen:
-        names, target = JOBS[job]
+        names = JOBS[job]
         # Contenders take turns, so that a busy spell on the machine falls on all of them.
         turns = [[measured(job, name) for name in names] for _ in range(5 if job == "start" else 2)]
         best = [min(own, key=lambda found: found[0]) for own in zip(*turns, strict=True)]
         # In a process of its own, since a child's peak memory starts from its parent's.
         truth = json.loads(process("-c", f"import peer_jobs; print(peer_jobs.truth({job!r}).tolist())")[0])
         for name, (seconds, memory, answers) in zip(names, best, strict=True):
-            label, error = (
-                f"{job}: {target}" * (name == "blicket"),
-                np.nanmax(np.abs(np.subtract(answers, truth))),
-            )
+            label, error = job if name == "blicket" else "", np.nanmax(np.abs(np.subtract(answers, truth)))
             cells = f"{1000 * seconds:.2f}", f"{memory:.0f}", f"{error:.0e}", f"{seconds / best[0][0]:.1f}"
             print("|", " | ".join([label, name, *cells]), "|", flush=True)
 

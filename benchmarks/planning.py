@@ -9,7 +9,6 @@ import sys
 import tempfile
 import time
 
-TARGET = 200
 MODELS = "--model diffuse.json --model tempered.json --workers 2"
 
 
@@ -37,4 +36,4 @@ if __name__ == "__main__":
         ):
             before, taken = imports(folder), command(folder, line)
             unit = statistics.median(before + imports(folder))
-            print(f"{line.split()[0]}: {taken:.0f} s, {taken / unit:.0f} imports (target {TARGET})")
+            print(f"{line.split()[0]}: {taken:.0f} s, {taken / unit:.0f} imports")

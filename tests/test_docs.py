@@ -82,7 +82,7 @@ def test_the_reference_lists_every_name_and_command():
 
 
 def test_the_site_builds_and_loads_nothing_from_the_network(tmp_path):
-    pytest.importorskip("mkdocs")
+    pytest.importorskip("mkdocstrings")
     command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", str(tmp_path)]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
