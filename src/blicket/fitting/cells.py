@@ -17,14 +17,26 @@ def sum_by(matrix: coo_array, label: Array | None = None, labels: int = 1) -> Ar
 
 
 class Cells:
-    """A model has a cell for each item, or each option of one. A table's row pools those of the same name.
+    """The table of observed means, and the pooling of a model's expected answers into its rows.
 
-    That is a group's subgroups, and the items of people who each had an episode of their own.
+    A bound model has a *cell* for each item, or for each option of a choice. A *row* of the table pools a group's
+    cells of one name: those of its subgroups, and those of people who each had an episode of their own.
+
+    Attributes
+    ----------
+    item
+        Each cell's item: (cells,).
+    answered, sums
+        What each answer adds to the count of its item (answers, items), and to the sum in its cell (answers, cells).
+        For a choice, that sum counts the people who chose the option.
+    labels, n, observed
+        Each row's names, number of answers and mean answer. Rows with no answers are left out.
     """
 
     def __init__(self, bound: BoundModel, dataset: Dataset, design: DesignMatrix) -> None:
         answers, rows, self._design = dataset.answers, np.arange(len(dataset.group)), design
         self.item = np.array([item for item, _ in bound.cells])
+        # A choice has consecutive cells, one for each option's code.
         first_cell = np.searchsorted(self.item, answers.item)
         first_code = np.array([-1 if code is None else code for _, code in bound.cells])[first_cell]
         is_choice = first_code >= 0
@@ -33,14 +45,16 @@ class Cells:
         self.answered = coo_array((answers.people, (rows, answers.item)), (len(rows), len(bound.items)))
         self.sums = coo_array((amounts, (rows, cell)), (len(rows), len(self.item)))
 
+        # `pooling` is an indicator matrix from (groups × knots × cells) to rows.
         names = [tuple(label.items()) for label in bound.labels]
         codes = {name: code for code, name in enumerate(dict.fromkeys(names))}
         group = np.repeat(np.arange(len(dataset.groups)), len(design.knots))
         target = np.add.outer(group * len(codes), [codes[name] for name in names]).ravel()
         pooling = coo_array((np.ones(len(target)), (np.arange(len(target)), target))).tocsc()
         self._counts = self.counts()
-        seen = np.flatnonzero(self._counts.ravel() @ pooling > 1e-9)
-        self._pooling, self.n = pooling[:, seen], self._counts.ravel() @ pooling[:, seen]
+        n = self._counts.ravel() @ pooling
+        seen = np.flatnonzero(n > 1e-9)
+        self._pooling, self.n = pooling[:, seen], n[seen]
         self.observed = sum_by(design.by_subgroup(self.sums))[0] @ self._pooling / self.n
         labels = [{"group": group} | dict(name) for group in dataset.groups for name in codes]
         self.labels = [labels[row] for row in seen]
@@ -51,7 +65,10 @@ class Cells:
         return by_item.reshape(labels, -1, self.answered.shape[1])[:, :, self.item]
 
     def predicted(self, expected: Array, counts: Array | None = None) -> Array:
-        """The mean prediction over those who answered, or the part of it that is due to `counts`: (sets, rows)."""
+        """From `expected` (sets, blocks × subgroups, cells) to each row's mean prediction: (sets, rows).
+
+        Given the `counts` of each fold, a set is that fold's part of the mean, so the sets add up to the whole.
+        """
         sums = expected * (self._counts if counts is None else counts)
         return sums.reshape(len(sums), -1) @ self._pooling / self.n
 
@@ -59,6 +76,7 @@ class Cells:
         return float(((predictions - self.observed) ** 2).sum())
 
     def records(self, predictions: Array) -> list[Record]:
+        """The table, with these predictions (rows,) beside the observed means."""
         rows = zip(self.labels, self.n.tolist(), self.observed.tolist(), predictions.tolist(), strict=True)
         return [
             label | {"n": round(n), "observed": observed, "prediction": p} for label, n, observed, p in rows

@@ -37,13 +37,13 @@ class Comparison(Result):
 
 
 class _HeldOut(NamedTuple):
-    """One model's results."""
+    """One model's cross-validation."""
 
     name: str
     scores: Array  # each answer's log probability, when its fold was held out
     predictions: Array  # (folds, rows of the table of cells): each fold's part of the held-out predictions
     inner: Array  # (folds,): the log score of cross-validation within each fold's training data
-    criteria: Record
+    criteria: Record  # of the fit to all the answers
 
 
 @takes_parameter_values
@@ -103,10 +103,10 @@ def compare(
         usual = [model for model in usual if not model.shared]
     if holdout not in (None, "participant", "condition"):
         raise BlicketError(f'holdout cannot be "{holdout}". Use "participant" or "condition".')
-    if people := holdout == "participant" or (holdout is None and data.has_people):
+    if by_people := holdout == "participant" or (holdout is None and data.has_people):
         data.need_people("holding out participants")
     dataset = make_dataset(data)
-    split = by_participant(dataset, folds, seed) if people else by_design(dataset, folds)
+    split = by_participant(dataset, folds, seed) if by_people else by_design(dataset, folds)
     if nested and not 3 <= len(split.names) <= MAX_NESTED:
         raise BlicketError(
             f"choosing within folds needs 3 to {MAX_NESTED} folds, and there are {len(split.names)}."
@@ -116,7 +116,7 @@ def compare(
     results, cells, notes = _score_each(chosen, len(given), dataset, split, nested, seed)
     if nested:
         picks = [results[index] for index in np.argmax([result.inner for result in results], axis=0)]
-        results.append(_stitch(picks, split))
+        results.append(_nested_choice(picks, split))
         listed = "; ".join(f"{pick.name} for {name}" for pick, name in zip(picks, split.names, strict=True))
         notes.append(f"Chosen within each fold: {listed}.")
     if split.unit is None:
@@ -141,16 +141,19 @@ def _load(
 def _score_each(
     models: list[Model], required: int, dataset: Dataset, split: Folds, nested: bool, seed: int
 ) -> tuple[list[_HeldOut], Cells, list[str]]:
-    """Of models that cannot differ, the one with the fewest parameters. Those past `required` may be left out."""
+    """Cross-validate the models. Returns their results, the table of cells, and notes.
+
+    Of models that cannot differ, only the one with the fewest parameters is kept. The first `required` models were
+    asked for by name, so an error in one is raised. Any later one that fails is left out, with a note.
+    """
     results: dict[str, _HeldOut] = {}  # by the name of the first of each set that cannot differ
     alike: dict[str, list[str]] = {}
     equivalence, notes = Equivalence(), []
     for index, model in enumerate(track(models, "Comparing")):
         try:
             with at(dataset.study.source):
-                objective = Objective(
-                    BoundModel(model, dataset.study, dataset.items, seed), dataset, seed=seed
-                )
+                bound = BoundModel(model, dataset.study, dataset.items, seed)
+                objective = Objective(bound, dataset, seed=seed)
                 first, size = equivalence.twin(objective) or model.name, objective.design.size
                 if first not in results or size < results[first].criteria["parameters"]:
                     results[first], cells = _cross_validate(objective, split, nested), objective.cells
@@ -167,7 +170,10 @@ def _score_each(
 
 
 def _cross_validate(objective: Objective, split: Folds, nested: bool) -> _HeldOut:
-    """Fits to all the answers, without each fold and, if nested, without each pair of folds, in one batch."""
+    """Fit one model in a single batch, and score each answer under the fit that did not see it.
+
+    The sets of weights are, in order: all the answers, all but each fold and, if nested, all but each pair of folds.
+    """
     count, blocks, by_answer = len(split.names), objective.design.blocks, objective.likelihood_weights
     held = objective.weights(split.fold, count).reshape(count, -1)
     pairs = np.array(list(combinations(range(count), 2)) if nested else [], int).reshape(-1, 2)
@@ -181,18 +187,16 @@ def _cross_validate(objective: Objective, split: Folds, nested: bool) -> _HeldOu
     expected = objective.expected(outer[blocks:], search)
     predictions = objective.cells.predicted(expected, objective.cells.counts(split.fold, count))
     inner: Array = np.zeros(count)
-    if nested:  # each fold of a pair is scored, for the training data that lack the other
-        both = np.einsum(
-            "pt,pft->pf", objective.log_probability(without_pairs, objective.search), held[pairs]
-        )
+    if nested:  # the fit without folds i and j, scored on j, is an inner fold of outer fold i
+        inner_logs = objective.log_probability(without_pairs, objective.search)
+        both = np.einsum("pt,pft->pf", inner_logs, held[pairs])
         inner = np.bincount(pairs[:, ::-1].ravel(), both.ravel())
-    criteria = information_criteria(
-        objective, float(logs[0] @ training[0]), objective.dataset.answers.people.sum()
-    )
+    answers = objective.dataset.answers.people.sum()
+    criteria = information_criteria(objective, float(logs[0] @ training[0]), answers)
     return _HeldOut(objective.model.name, scores, predictions, inner, criteria)
 
 
-def _stitch(picks: list[_HeldOut], split: Folds) -> _HeldOut:
+def _nested_choice(picks: list[_HeldOut], split: Folds) -> _HeldOut:
     """The results of taking each fold from the model picked for it."""
     scores = np.array([pick.scores for pick in picks])[split.fold, np.arange(len(split.fold))]
     predictions = np.array([pick.predictions[fold] for fold, pick in enumerate(picks)])
@@ -202,6 +206,7 @@ def _stitch(picks: list[_HeldOut], split: Folds) -> _HeldOut:
 
 
 def _tables(results: list[_HeldOut], dataset: Dataset, cells: Cells, split: Folds) -> dict[str, list[Record]]:
+    """The tables of a `Comparison`, from results sorted best first. Scores are per answer."""
     people, best = dataset.answers.people, results[0].scores
     types, codes = np.unique(
         [dataset.study.answer_type(i.question).name for i in dataset.items], return_inverse=True
@@ -226,7 +231,7 @@ def _tables(results: list[_HeldOut], dataset: Dataset, cells: Cells, split: Fold
 
 
 def _mean_difference(differences: Array, people: Array, unit: Array | None) -> Record:
-    """Per answer, with its standard error clustered by unit."""
+    """The mean difference in log score per answer, with its cluster-robust standard error over the units."""
     mean = float(differences.sum() / people.sum())
     if unit is None:
         return {"difference": mean, "se": np.nan}

@@ -24,7 +24,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Answers to `items`. `group`, `person`, `individual` and each covariate have an entry for each answer."""
+    """Answers to `items`. `group`, `person`, `individual` and each covariate have an entry for each answer.
+
+    A *person* is one ID in one group. An *individual* is the unit that is resampled or held out: the same for a
+    person who is in several groups, as in a longitudinal study.
+    """
 
     study: Study
     items: list[Item]
@@ -32,7 +36,7 @@ class Dataset:
     groups: list[str]
     group: Array
     person: Array  # the code in `Responses`; -1 in a summary
-    individual: Array  # from 0 up, and the same for one person in several groups
+    individual: Array  # from 0 up
     covariates: Mapping[str, Array] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
@@ -43,19 +47,19 @@ class Dataset:
         return np.array([places[item.episode.name] for item in self.items])[self.answers.item]
 
     def strata(self) -> Array:
-        """A code for each individual, the same for those whom the design makes exchangeable.
+        """Each individual's stratum, within which resamples are drawn and folds are balanced: (individuals,).
 
-        A stratum is a group in a condition or, where people are in several, a connected component of those.
-        Whoever would be alone in theirs, and so never be resampled, joins the others of their group who are.
+        A stratum is one group in one condition. Where individuals are in several, it is a connected component of those.
+        An individual alone in a stratum would be in every resample, so a group's lone individuals are pooled.
         """
         from scipy.sparse import coo_array, csgraph
 
-        cell, (cell_group, _) = factorize(self.group, self.condition)
-        took_part = coo_array((np.ones(len(cell)), (self.individual, cell))).tocsr()
+        arm, (arm_group, _) = factorize(self.group, self.condition)
+        took_part = coo_array((np.ones(len(arm)), (self.individual, arm))).tocsr()
         _, component = csgraph.connected_components(took_part.T @ took_part, directed=False)
-        first_cell = took_part.indices[took_part.indptr[:-1]]
-        stratum = component[first_cell]
-        return factorize(np.where(np.bincount(stratum)[stratum] > 1, stratum, -1 - cell_group[first_cell]))[0]
+        first_arm = took_part.indices[took_part.indptr[:-1]]
+        stratum = component[first_arm]
+        return factorize(np.where(np.bincount(stratum)[stratum] > 1, stratum, -1 - arm_group[first_arm]))[0]
 
 
 def make_dataset(responses: "Responses") -> Dataset:
@@ -63,6 +67,7 @@ def make_dataset(responses: "Responses") -> Dataset:
     table, notes = _scorable(responses)
     items, item, owner = _items(table, responses)
     places = {condition.name: place for place, condition in enumerate(responses.study.conditions)}
+    # (items, 3): the places of an item's condition in the study, its phase, and its question in that phase
     ranks = np.array([(places[e.name], phase, e.phases[phase].questions.index(q)) for e, phase, q in items])
     person, trial = table["person"].to_numpy(), table["trial"].to_numpy()
     value, people = table["value"].to_numpy(float), table["count"].to_numpy(float)
@@ -100,7 +105,10 @@ def make_dataset(responses: "Responses") -> Dataset:
 
 
 def _scorable(responses: "Responses") -> tuple["DataFrame", tuple[str, ...]]:
-    """The table without the choices that no model makes, and with each mean that has an sd as two points."""
+    """The table of answers as models can score them, and notes on what was done to it.
+
+    Choices of no object are dropped, and a summary's mean and standard deviation become two weighted points.
+    """
     from pandas import concat
 
     table, notes = responses.answers, list(responses.notes)
@@ -123,7 +131,10 @@ def _scorable(responses: "Responses") -> tuple["DataFrame", tuple[str, ...]]:
 
 
 def _items(table: "DataFrame", responses: "Responses") -> tuple[list[Item], Array, Array]:
-    """The distinct items, each answer's index among them, and whose own episode it is in, or -1."""
+    """The distinct items, each answer's index among them, and each answer's owner.
+
+    The owner is the person whose own episode the item is in, or -1 where it is in a condition that people share.
+    """
     person = table["person"].to_numpy()
     owner = np.where(np.isin(person, list(responses.episodes)), person, -1)
     steps = np.where(table["question"] == TEST.name, table["trial"], -1)
@@ -140,19 +151,20 @@ def _items(table: "DataFrame", responses: "Responses") -> tuple[list[Item], Arra
 
 
 def _checksums(*columns: Array) -> Array:
+    """A hash of each row of the columns."""
     from pandas import DataFrame, util
 
     return util.hash_pandas_object(DataFrame(dict(enumerate(columns))), index=False).to_numpy()
 
 
 def _summed(codes: Array, checksums: Array) -> Array:
-    """A checksum for each code that does not depend on the order of its rows."""
+    """For each code, the sum of its rows' checksums, which does not depend on their order."""
     sums = np.zeros(codes.max() + 1, np.uint64)
     np.add.at(sums, codes, checksums)
     return sums
 
 
 def _renumbered(codes: Array, *keys: Array) -> tuple[Array, Array]:
-    """The codes in the order of their keys, and the old code of each new one."""
+    """Renumber codes so that they sort by the keys (an entry for each code). Also gives each new code's old one."""
     order = np.lexsort(keys[::-1])
     return np.argsort(order)[codes], order

@@ -8,18 +8,21 @@ from blicket.inference.arrays import Array
 
 
 class Stencil(NamedTuple):
-    """`points` (1 + dimensions, …, dimensions) are some positions, and then those moved along each dimension."""
+    """The points at which to evaluate a function, to get its derivatives at positions x (…, dimensions).
+
+    `points` (1 + dimensions, …, dimensions) is x, and then x moved along each dimension in turn by `steps`.
+    """
 
     points: Array
     steps: Array
 
     @staticmethod
     def at(x: Array, step: float, high: Array) -> "Stencil":
-        """A step that would cross an upper bound is taken backward."""
+        """The stencil at x. A step that would cross the upper bound `high` is taken backward."""
         steps = np.where(x + step > high, -step, step)
         directions = np.eye(x.shape[-1]).reshape(x.shape[-1], *[1] * (x.ndim - 1), x.shape[-1])
         return Stencil(np.concatenate([x[None], x + steps * directions]), steps)
 
-    def jacobian(self, found: Array) -> Array:
+    def jacobian(self, outputs: Array) -> Array:
         """From a function's values at the points (1 + dimensions, …, outputs) to (…, dimensions, outputs)."""
-        return np.moveaxis(found[1:] - found[0], 0, -2) / self.steps[..., None]
+        return np.moveaxis(outputs[1:] - outputs[0], 0, -2) / self.steps[..., None]

@@ -7,7 +7,7 @@ import numpy as np
 from blicket.fitting.objective import Objective
 from blicket.inference.arrays import Array
 
-_SETTINGS = 3
+_SETTINGS = 3  # at which each model is evaluated
 _SPREAD = 0.3  # of the prior's, which keeps the settings ordinary and so quick to evaluate
 _TOLERANCE = 1e-4  # above a search's error, and far below what any study could detect
 
@@ -32,7 +32,7 @@ class Equivalence:
                 key = parameter.name, tuple(block + group for group in groups), trend.get(parameter.name), end
                 offsets[:, block, index] = self._offsets[key]
         x = np.clip(
-            design.centre + _SPREAD * design.spread * np.vstack(list(offsets)), design.low, design.high
+            design.centre + _SPREAD * design.spread * np.concatenate(offsets), design.low, design.high
         )
         chances = np.exp((weights @ objective.log_probability(x, objective.search).T).T / weights.sum(1))
         for name, other in self._seen.items():

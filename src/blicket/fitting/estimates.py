@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blicket.fitting.design_matrix import DesignMatrix
 from blicket.fitting.objective import Objective
 from blicket.inference.arrays import Array
 from blicket.models.model import Model
@@ -22,7 +23,11 @@ _MEANINGS = {
 
 
 class Estimate(NamedTuple):
-    """`draws` are the estimate and then each resample's. On a side with a limit, the interval runs to that."""
+    """A number with its bootstrap distribution. `draws` holds the estimate, and then each resample's.
+
+    Where the profile likelihood leaves the interval open on a side, `lowest` or `highest` is the last value that the
+    number can take there, and stands in for the percentile.
+    """
 
     draws: Array
     status: str = "estimated"
@@ -31,10 +36,14 @@ class Estimate(NamedTuple):
 
     @property
     def interval(self) -> Record:
+        """The 95% percentile interval, widened if need be to hold the estimate.
+
+        `weibull` puts the kth of n resamples at k / (n + 1), as is usual for the bootstrap.
+        """
         estimate, resampled = self.draws[0], self.draws[1:]
-        low, high = (
-            np.quantile(resampled, [0.025, 0.975], method="weibull") if len(resampled) else (np.nan, np.nan)
-        )
+        low = high = np.nan
+        if len(resampled):
+            low, high = np.quantile(resampled, [0.025, 0.975], method="weibull")
         return {
             "low": float(np.minimum(low, estimate) if self.lowest is None else self.lowest),
             "high": float(np.maximum(high, estimate) if self.highest is None else self.highest),
@@ -45,7 +54,7 @@ class Estimate(NamedTuple):
         return {"estimate": float(self.draws[0])} | self.interval
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        """On a side where either has no limit of its own, the difference runs as far as the two allow."""
+        """The difference, resample by resample. It is open on a side that either's open side can push it to."""
         lowest = highest = None
         if self.lowest is not None or other.highest is not None:
             lowest = self.interval["low"] - other.interval["high"]
@@ -55,46 +64,62 @@ class Estimate(NamedTuple):
         return Estimate(self.draws - other.draws, status, lowest, highest)
 
     def on_scale(self, parameter: Parameter, per: float) -> "Estimate":
-        lowest, highest = (None if v is None else float(parameter.to_scale(v)) / per for v in self[2:])
-        return Estimate(parameter.to_scale(self.draws) / per, self.status, lowest, highest)
+        """The estimate on the parameter's scale (log, logit or linear), divided by `per`."""
+        ends = (
+            None if v is None else float(parameter.to_scale(v)) / per for v in (self.lowest, self.highest)
+        )
+        return Estimate(parameter.to_scale(self.draws) / per, self.status, *ends)
 
 
 Estimates = dict[str, dict[str, list[Estimate]]]  # by group and parameter: one, or a trend's two ends
 
 
-def collect(objective: Objective, x: Array, status: Array, unlimited: Array) -> Estimates:
-    """From the coefficients of the fit and of its resamples, and the results of `statuses`."""
+def collect(objective: Objective, x: Array, status: Array, is_open: Array) -> Estimates:
+    """Each group's estimates, from `x` (sets × blocks, coefficients): the fit's, and then its resamples'.
+
+    `status` and `is_open` are the results of `intervals.statuses`.
+    """
     draws = objective.design.estimates(x)
     found: Estimates = {}
     for group, own in objective.design.places().items():
         found[group] = {name: [] for name in own}
         for name, places in own.items():
             for column, (block, index) in zip(draws[group][name].T, places, strict=True):
-                sides = zip(objective.model[name].limits, unlimited[:, block, index], strict=True)
-                limits = (limit if is_open else None for limit, is_open in sides)
+                sides = zip(objective.model[name].limits, is_open[:, block, index], strict=True)
+                limits = (limit if side_is_open else None for limit, side_is_open in sides)
                 found[group][name].append(Estimate(column, str(status[block, index]), *limits))
     return found
 
 
 def parameter_table(objective: Objective, estimates: Estimates) -> Iterator[Record]:
-    """Each group's estimates, and the values that were fixed where they would usually be fitted or differ."""
-    design, usual = objective.design, Model.of("", objective.model.learner, objective.model.link)
+    """A row for each estimate, and three for a trend: its two ends and its slope.
+
+    A fixed parameter gets a row only if that is news: it is usually fitted, or its value is not the usual one.
+    """
+    usual = Model.of("", objective.model.learner, objective.model.link)
     for group, own in estimates.items():
         for parameter in objective.bound.parameters:
             name, value = parameter.name, float(parameter.value)
-            rows = dict(zip([name], own.get(name, ()), strict=False))
-            if len(own.get(name, ())) == 2:
-                (first, last), (low, _, high) = own[name], design.spans[group]
-                scale = "" if parameter.scale == "linear" else f"{parameter.scale} "
-                slope = last.on_scale(parameter, high - low) - first.on_scale(parameter, high - low)
-                rows = {
-                    f"{name} at {design.covariate} {at:g}": end for at, end in ((low, first), (high, last))
-                }
-                rows[f"{scale}{name} per {design.covariate}"] = slope
-            elif not rows and (parameter.free or usual[name].free or usual[name].value != value):
+            ends, rows = own.get(name, ()), {}
+            if len(ends) == 2:
+                rows = _trend_rows(objective.design, group, parameter, *ends)
+            elif ends:
+                rows = {name: ends[0]}
+            elif parameter.free or usual[name].free or usual[name].value != value:
                 rows = {name: Estimate(np.array([value]), "fixed", value, value)}
             for label, estimate in rows.items():
                 yield {"group": group, "parameter": label} | estimate.record | {"status": estimate.status}
+
+
+def _trend_rows(
+    design: DesignMatrix, group: str, parameter: Parameter, first: Estimate, last: Estimate
+) -> dict[str, Estimate]:
+    """A trend's values at the two ends of the covariate, and its slope on the parameter's scale, by label."""
+    name, (low, _, high) = parameter.name, design.spans[group]
+    scale = "" if parameter.scale == "linear" else f"{parameter.scale} "
+    slope = last.on_scale(parameter, high - low) - first.on_scale(parameter, high - low)
+    rows = {f"{name} at {design.covariate} {at:g}": end for at, end in ((low, first), (high, last))}
+    return rows | {f"{scale}{name} per {design.covariate}": slope}
 
 
 def difference_table(objective: Objective, estimates: Estimates, predicted: Array) -> Iterator[Record]:
@@ -115,6 +140,7 @@ def difference_table(objective: Objective, estimates: Estimates, predicted: Arra
 
 
 def status_notes(parameters: list[Record]) -> Iterator[str]:
+    """A note for each doubtful status in the table of parameters, saying which have it and what it means."""
     for status, meaning in _MEANINGS.items():
         by_group = defaultdict(list)
         for record in (record for record in parameters if record["status"] == status):

@@ -85,14 +85,13 @@ def fit(
         x = find_optimum(objective, objective.weights())
         predicted = cells.predicted(objective.expected(x, None))
         log_likelihood = float((objective.likelihood_weights @ objective.log_probability(x, None)[0]).sum())
-        status, unlimited = statuses(objective, x, profile=resamples > 0)
+        status, is_open = statuses(objective, x, profile=resamples > 0)
         if resamples:
             resampled = bootstrap(objective, x, resamples)
-            predicted = np.vstack(
-                [predicted, cells.predicted(objective.expected(resampled, objective.search))]
-            )
+            expected = objective.expected(resampled, objective.search)
+            predicted = np.vstack([predicted, cells.predicted(expected)])
             x = np.vstack([x, resampled])
-    estimates = collect(objective, x, status, unlimited)
+    estimates = collect(objective, x, status, is_open)
     summary = {"model": chosen.name, "method": method, "log_likelihood": log_likelihood}
     summary |= information_criteria(objective, log_likelihood, dataset.answers.people.sum())
     summary["sse"] = cells.squared_error(predicted[0])
@@ -139,9 +138,8 @@ def set_up(
     data = read_for([chosen], responses, study)
     chosen, dataset = with_reference(chosen, data, reference), make_dataset(data)
     with at(study.source):
-        objective = make_objective(
-            BoundModel(chosen, dataset.study, dataset.items, seed), dataset, method, seed
-        )
+        bound = BoundModel(chosen, dataset.study, dataset.items, seed)
+        objective = make_objective(bound, dataset, method, seed)
     if idle := set(named) - objective.search.free:
         raise BlicketError(
             f"{min(idle)} has no effect on these answers, so it cannot be fitted. Leave it out."
@@ -167,7 +165,7 @@ def with_reference(model: Model, data: Responses, reference: str | None) -> Mode
 
 
 def _largest_monte_carlo_error(objective: Objective, x: Array) -> float:
-    """Among the fitted predictions of a learner that is simulated."""
+    """The largest Monte Carlo standard error among a simulated learner's predictions at these coefficients."""
     values = objective.design.values(objective.design.linear_predictor(x))
     rows = (
         {name: column[row : row + 1] for name, column in values.items()} for row in range(batch_size(values))

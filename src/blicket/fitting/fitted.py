@@ -124,6 +124,8 @@ class Fit(Result):
 
 
 class _File(Header):
+    """The JSON of a saved fit. Its `estimates` are the transposes of `Fit.estimates`."""
+
     blicket: str
     study: dict[str, Any]
     model: StoredModel
@@ -166,12 +168,13 @@ def load_fit(path: FilePath, model: Model | None = None) -> Fit:
         fitted = {name for own in content.estimates.values() for name in own}
         found = from_record(content.model, content.version, study, model, fitted)
         try:
-            return _checked(content, study, found)
+            return _from_file(content, study, found)
         except (AttributeError, ValueError, TypeError, LookupError):
             raise BlicketError("its estimates are damaged. Run the fit again.") from None
 
 
-def _checked(content: _File, study: Study, model: Model) -> Fit:
+def _from_file(content: _File, study: Study, model: Model) -> Fit:
+    """The fit in a file. Damaged content raises one of the built-in errors that `load_fit` catches."""
     estimates = {
         group: {name: np.array(ends, float).T for name, ends in own.items()}
         for group, own in content.estimates.items()
@@ -199,10 +202,9 @@ def _checked(content: _File, study: Study, model: Model) -> Fit:
     reference = content.settings.get("reference", neutral[0] if neutral else None)
     trend = tuple((model[name].name, str(column)) for name, column in content.settings["trend"].items())
     model = replace(model, trend=trend, reference=reference and str(reference))
-    notes = tuple(content.notes)
     return Fit(
         tables,
-        notes,
+        tuple(content.notes),
         study=study,
         model=model,
         estimates=estimates,

@@ -14,12 +14,15 @@ _ENOUGH_DESIGNS = 10  # for a standard error over them
 
 
 class Folds(NamedTuple):
-    fold: Array  # each answer's
+    """A split of the answers. `fold` and `unit` have an entry for each answer."""
+
+    fold: Array  # an index into `names`
     names: list[str]
-    unit: Array | None  # each answer's independent unit, if there are enough for a standard error
+    unit: Array | None  # the independent unit that a standard error clusters by, or None if there are too few
 
 
 def by_participant(dataset: Dataset, folds: int | None, seed: int) -> Folds:
+    """Stratified k-fold: all of an individual's answers are held out together."""
     stratum, folds = dataset.strata(), _USUAL_FOLDS if folds is None else folds
     if not 2 <= folds <= MAX_FOLDS or len(stratum) < 2:
         raise BlicketError(f"holding out participants needs two or more people, and 2 to {MAX_FOLDS} folds.")
@@ -30,16 +33,18 @@ def by_participant(dataset: Dataset, folds: int | None, seed: int) -> Folds:
 
 
 def by_design(dataset: Dataset, folds: int | None) -> Folds:
-    """Conditions with the same evidence go together, or one would give the other away."""
+    """Leave one design out. A *design* is all the conditions that show the same evidence.
+
+    They are held out together, or one would give the other away. Past MAX_FOLDS, designs share folds.
+    """
     if folds is not None:
         raise BlicketError("each design is its own fold when conditions are held out. Leave out folds.")
     condition, conditions = dataset.condition, dataset.study.conditions
     answered, fold = np.unique(condition), np.zeros(len(conditions), int)
     designs: dict[object, int] = {}
     for index in answered:
-        fold[index] = (
-            designs.setdefault(dataset.study.task.design(conditions[index]), len(designs)) % MAX_FOLDS
-        )
+        design = dataset.study.task.design(conditions[index])
+        fold[index] = designs.setdefault(design, len(designs)) % MAX_FOLDS
     if len(designs) < 2:
         raise BlicketError(
             "holding out a condition needs answers from two different designs. Hold out participants."

@@ -15,7 +15,7 @@ from blicket.inference.arrays import Array
 from blicket.models.response_models.base import factorize
 
 _CRITICAL = 1.92  # half the 95th percentile of chi-squared with one degree of freedom
-_LEVEL = 0.05  # a drop in the log likelihood that is within the error of profiling
+_FLAT = 0.05  # a drop in the log likelihood that is within the error of profiling
 _FAR = 0.2  # share of its range by which an end must be away, for a coefficient to be undetermined
 _SLIGHT_PRIOR = 0.002  # its weight in a profile, which keeps the other coefficients from wandering
 _STAGES = (0.2, 0.45, 0.7, 1)  # shares of the way to an end, so that a profile follows the ridge out
@@ -39,7 +39,7 @@ def bootstrap(objective: Objective, x: Array, count: int) -> Array:
 
 
 def _resample_people(dataset: Dataset, count: int, rng: np.random.Generator) -> Iterator[Array]:
-    """How many times each answer counts, when individuals are drawn with replacement within their strata."""
+    """For each resample, how many times each answer counts. Individuals are drawn within their strata."""
     stratum = dataset.strata()
     members, sizes = np.argsort(stratum, kind="stable"), np.bincount(stratum)
     first, size = np.repeat(sizes.cumsum() - sizes, sizes), np.repeat(sizes, sizes)
@@ -48,7 +48,10 @@ def _resample_people(dataset: Dataset, count: int, rng: np.random.Generator) -> 
 
 
 def _resample_cells(dataset: Dataset, count: int, rng: np.random.Generator) -> Iterator[Array]:
-    """The same for summaries: each cell's answers are drawn by themselves, and bare means among their group's."""
+    """The same for summaries, which have no individuals: each item's answers are resampled independently.
+
+    A mean that was published without a standard deviation is one unit, drawn from among its group's such means.
+    """
     answers = dataset.answers
     units = np.where(answers.is_mean, 1, answers.people)
     stratum, _ = factorize(dataset.group, np.where(answers.is_mean, -1, answers.item))
@@ -59,9 +62,13 @@ def _resample_cells(dataset: Dataset, count: int, rng: np.random.Generator) -> I
 
 
 def statuses(objective: Objective, x: Array, profile: bool) -> tuple[Array, Array]:
-    """Each coefficient's status (blocks, coefficients), and whether it has no limit below and above (2, …).
+    """Each coefficient's status (blocks, coefficients), and whether its interval is open below and above (2, …).
 
-    It has none on a side if the profile likelihood at that end of its range is not significantly below the best.
+    It is open on a side if the profile likelihood at that end of the range is not significantly below the best.
+
+    - `undetermined`: it is open toward an end that is far from the estimate.
+    - `at a bound`: the estimate is at an end, or that end fits as well.
+    - `estimated`: neither. Without the `profile` this cannot be told, and the status is `unchecked`.
     """
     design = objective.design
     ends = np.stack([design.low, design.high])[:, None]
@@ -69,15 +76,16 @@ def statuses(objective: Objective, x: Array, profile: bool) -> tuple[Array, Arra
     if not profile or not design.coefficients:
         return np.where(at_end.any(0), "at a bound", "unchecked"), np.zeros_like(at_end)
     drop = _profile_drop(objective, x)
-    unlimited, far = at_end | (drop < _CRITICAL), np.abs(ends - x) > _FAR * (design.high - design.low)
-    cases = [(unlimited & far).any(0), (at_end | (drop < _LEVEL)).any(0)]
-    return np.select(cases, ["undetermined", "at a bound"], "estimated"), unlimited
+    is_open, far = at_end | (drop < _CRITICAL), np.abs(ends - x) > _FAR * (design.high - design.low)
+    cases = [(is_open & far).any(0), (at_end | (drop < _FLAT)).any(0)]
+    return np.select(cases, ["undetermined", "at a bound"], "estimated"), is_open
 
 
 def _profile_drop(objective: Objective, x: Array) -> Array:
-    """How far the objective falls with each coefficient held at each end: (2, blocks, coefficients).
+    """How far the profile likelihood falls at each end of each coefficient's range: (2, blocks, coefficients).
 
-    A profile that has plainly fallen off is not followed further, and its drop is infinite.
+    The coefficient is held at points ever nearer to the end, while the others are refitted from where they last
+    were. A profile that has fallen by twice the critical value is not followed further, and its drop is infinite.
     """
     design, weights = objective.design, objective.weights()
     best = maximise(objective, weights, x[None], tolerance=1e-3, prior_weight=_SLIGHT_PRIOR)[1]

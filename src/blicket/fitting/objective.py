@@ -1,12 +1,10 @@
 """What a fit maximises: the log likelihood, or least squares on the cell means.
 
-The answers enter only as weights on a few distinct terms. A bootstrap resample, a training fold and a
-simulated replicate are each just other weights, so all are fitted in one batch. Throughout, a *problem* is one
-block of the design matrix under one set of weights: `x` is (problems, coefficients), `weights` is
-(problems, subgroups × terms), and the problems of one set of weights are next to each other.
+The answers enter only as weights on a few distinct terms (see the package's guide). A *problem* is one
+optimisation: one block of the design matrix under one set of weights. Throughout, `x` is (problems, coefficients)
+and `weights` is (problems, subgroups × terms), with the blocks of each set next to each other.
 """
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -18,21 +16,29 @@ from blicket.fitting.cells import Cells, sum_by
 from blicket.fitting.dataset import Dataset
 from blicket.fitting.design_matrix import DesignMatrix
 from blicket.fitting.differences import Stencil
-from blicket.inference.arrays import Array
+from blicket.inference.arrays import Array, chunks
 from blicket.models.bound import BoundModel
 from blicket.models.learner import Search
 from blicket.models.parameters import Parameter, Values
 
 Method = Literal["penalized", "ml", "least_squares"]
-_STEP = (
-    1e-5  # for derivatives: near the root of the likelihood's rounding error, which balances the two errors
-)
+_STEP = 1e-5  # of forward differences: near the root of the rounding error, where it equals the truncation's
 _CHUNK = 2**21  # numbers held at once
-_LEAST_WIDTH = 100  # that a row of values is reckoned to need, since the learner has work of its own
+_MIN_WIDTH = 100  # numbers reckoned for each row of a batch at least, since the learner needs memory too
 
 
 class Objective:
-    """The log likelihood of a dataset. With `prior_weight` 1, a search adds the log prior, and finds the MAP."""
+    """The log likelihood of a dataset, as a function of the coefficients and the weights. It includes no prior.
+
+    Attributes
+    ----------
+    prior_weight
+        What `search.maximise` multiplies the log prior by: 1 for the MAP estimate, and 0 for maximum likelihood.
+    search
+        Passed to the learner, it allows a fast approximation. Passing None in its place gives exact values.
+    likelihood_weights
+        What each answer adds to the log likelihood's weights: (answers, blocks × subgroups × terms).
+    """
 
     def __init__(self, bound: BoundModel, dataset: Dataset, prior_weight: float = 1, seed: int = 0) -> None:
         self.bound, self.model, self.dataset = bound, bound.model, dataset
@@ -51,28 +57,30 @@ class Objective:
 
     @property
     def answer_weights(self) -> sparse.coo_array:
-        """What each answer adds to the weights: (answers, blocks × subgroups × terms)."""
+        """What each answer adds to the weights of this objective. Only `LeastSquares` has weights of its own."""
         return self.likelihood_weights
 
     def weights(self, label: Array | None = None, labels: int = 1) -> Array:
-        """The weights of all the answers or, given a label for each, of those with each label."""
+        """One set of weights for all the answers or, given each one's `label` (such as its fold), a set for each.
+
+        The result is (labels × blocks, subgroups × terms).
+        """
         return sum_by(self.answer_weights, label, labels).reshape(labels * self.design.blocks, -1)
 
     def log_probability(self, x: Array, search: Search | None) -> Array:
-        """Of each term, for each set of weights: (sets, blocks × subgroups × terms)."""
-        values = self.design.values(self.design.linear_predictor(x))
-        return self.likelihood.log_probability(values, search).reshape(-1, self.likelihood_weights.shape[1])
+        """The log probability of each term, for each set of weights: (sets, blocks × subgroups × terms)."""
+        logs = self.likelihood.log_probability(self.design.values(self.design.linear_predictor(x)), search)
+        return logs.reshape(-1, self.likelihood_weights.shape[1])
 
     def expected(self, x: Array, search: Search | None) -> Array:
         """The expected answers, for each set of weights: (sets, blocks × subgroups, cells)."""
         expected = self.bound.expected(self.design.values(self.design.linear_predictor(x)), search)
         return expected.reshape(len(x) // self.design.blocks, -1, expected.shape[1])
 
-    def chunks(self, problems: int) -> Iterator[slice]:
-        """So many problems at a time that their derivatives fit in memory."""
-        width = max(self.likelihood.weights.shape[1], len(self.bound.cells), _LEAST_WIDTH)
-        step = max(1, _CHUNK // (width * self.design.subgroups * (1 + len(self.design.free))))
-        return (slice(start, start + step) for start in range(0, problems, step))
+    def chunks(self, problems: int) -> list[slice]:
+        """Slices of the problems, each small enough for its derivatives to fit in memory."""
+        width = max(self.likelihood.weights.shape[1], len(self.bound.cells), _MIN_WIDTH)
+        return chunks(problems, _CHUNK // (width * self.design.subgroups * (1 + len(self.design.free))))
 
     def terms(self, predictor: Array) -> Array:
         """From the linear predictor (…, subgroups, free) to what the weights multiply (…, subgroups, terms)."""
@@ -82,11 +90,15 @@ class Objective:
         return self.likelihood.log_probability(values, self.search)
 
     def combine(self, terms: Array, weights: Array) -> tuple[Array, Array, Array]:
-        """The value, its derivative by each term, and each term's weight in the curvature."""
+        """The objective's value (problems,), its derivative by each term, and each term's weight in the curvature.
+
+        The last two have the shape of `terms`. A log likelihood is linear in them, so both are just the weights.
+        """
         weights = weights.reshape(terms.shape)
         return (weights * terms).sum((1, 2)), weights, weights
 
     def value(self, x: Array, weights: Array) -> Array:
+        """The objective for each problem: (problems,)."""
         return self.combine(self.terms(self.design.linear_predictor(x)), weights)[0]
 
     def derivatives(self, x: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -108,7 +120,8 @@ class Objective:
 class LeastSquares(Objective):
     """The squared error of the cell means, as in Lucas et al. (2014). The terms are the expected answers.
 
-    It is put as a normal log likelihood with the variance profiled out, so that a drop in it means the same.
+    The value is -cells / 2 · log(squared error): a normal log likelihood with its variance profiled out, so that
+    the optimisers' tolerances and the profile likelihood's thresholds apply to it too.
     The weights are how many answered each item, and then the sum of the answers in each cell.
     """
 
@@ -137,6 +150,7 @@ class LeastSquares(Objective):
 
 
 def make_objective(bound: BoundModel, dataset: Dataset, method: Method, seed: int) -> Objective:
+    """The objective of one of `fit`'s methods. Only `penalized` has a prior."""
     check_known("method", method, get_args(Method))
     kind = LeastSquares if method == "least_squares" else Objective
     return kind(bound, dataset, float(method == "penalized"), seed)

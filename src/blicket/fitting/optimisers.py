@@ -14,16 +14,13 @@ from blicket.progress import track
 
 _MAX_NEWTON_STEPS, _MAX_COMPASS_STEPS = 300, 200
 _LONGEST_STEP = 2.0  # on the parameters' scales, since a quadratic says little about what lies further
-_FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 0.1, 1e-7, 1e9
+_FIRST_DAMPING, _MIN_DAMPING, _MAX_DAMPING = 0.1, 1e-7, 1e9  # at the greatest, a problem is given up
 _LIGHT_DAMPING = 1e-2  # more shortens the step so much that a small expected rise proves nothing
 _FAST_RISE = 0.1  # while a step gains more, the objective's own curvature serves better than BFGS's
 _CLOSE = 0.25  # two starts this near each other are on their way to the same optimum
 _SAFE_LEAD, _OPTIMISM = 0.3, 30  # a start is hopeless once behind by this, plus so many of its expected rises
-_FIRST_REACH, _LEAST_REACH, _LEAST_RISE = (
-    1 / 8,
-    5e-4,
-    1e-4,
-)  # of a compass step; a reach is a share of the range
+_FIRST_REACH, _MIN_REACH = 1 / 8, 5e-4  # the length of a compass step, as a share of the range
+_MIN_RISE = 1e-4  # a compass step that gains less has failed
 
 
 def damped_newton(
@@ -37,8 +34,11 @@ def damped_newton(
     """Projected Newton ascent with Levenberg-Marquardt damping (Nocedal & Wright 2006, chapters 10 and 16).
 
     The objective gives values, gradients and a positive estimate of the curvature, which BFGS updates correct
-    near the optimum. A problem ends when a step is expected to gain less than the tolerance. The problems come
-    `starts` times over. Returns the positions and their values.
+    near the optimum. A problem ends when a step is expected to gain less than the tolerance. Returns the
+    positions and their values.
+
+    The rows of `start`, `low` and `high` are (starts × problems): every problem's first start, then every
+    problem's second, and so on. A start that cannot beat its problem's best is abandoned early.
     """
     x, active = np.clip(start, low, high), np.arange(len(start))
     value, gradient, curvature = objective(x, active)
@@ -49,9 +49,8 @@ def damped_newton(
         step = _newton_step(slope, curvature[active], damping[active], ~pinned)
         rise = (slope * step).sum(1)  # twice what the step is expected to gain
         going = rise * np.maximum(1, damping[active] / _LIGHT_DAMPING) > 2 * tolerance
-        going &= (damping[active] < _MOST_DAMPING) & _in_the_race(
-            x, value, active, rise * (1 + damping[active]), starts
-        )
+        going &= damping[active] < _MAX_DAMPING
+        going &= _worth_continuing(x, value, active, rise * (1 + damping[active]), starts)
         active, step, slope, here = active[going], step[going], slope[going], here[going]
         if not len(active):
             break
@@ -63,23 +62,22 @@ def damped_newton(
         curvature[active] = np.where((gained > _FAST_RISE)[:, None, None], new_curvature, updated)
         better = gained > 0
         # Marquardt's rule: less damping after a success, and more after a failure.
-        damping[active] = np.where(
-            better, np.maximum(damping[active] / 5, _LEAST_DAMPING), damping[active] * 6 + 1e-3
-        )
+        lighter, heavier = np.maximum(damping[active] / 5, _MIN_DAMPING), damping[active] * 6 + 1e-3
+        damping[active] = np.where(better, lighter, heavier)
         moved = active[better]
         x[moved], value[moved], gradient[moved] = trial[better], new_value[better], new_gradient[better]
     return x, value
 
 
 def _newton_step(gradient: Array, curvature: Array, damping: Array, free: Array) -> Array:
-    """The damped step in the `free` coefficients."""
+    """Solve (curvature + damping · I) step = gradient in the `free` coefficients. The others do not move."""
     matrix = curvature * free[:, None] * free[:, :, None]
     ridge = damping + 1e-13 * np.einsum("bii->b", matrix)  # never lost in the matrix's rounding
     matrix = matrix + ridge[:, None, None] * np.eye(free.shape[1])
     return np.linalg.solve(matrix, (gradient * free)[:, :, None])[:, :, 0]
 
 
-def _in_the_race(x: Array, value: Array, active: Array, rise: Array, starts: int) -> Array:
+def _worth_continuing(x: Array, value: Array, active: Array, rise: Array, starts: int) -> Array:
     """Which active starts lead their problem, or have neither fallen hopelessly behind its leader nor met it."""
     problems = len(x) // starts
     problem = active % problems
@@ -89,15 +87,19 @@ def _in_the_race(x: Array, value: Array, active: Array, rise: Array, starts: int
 
 
 def _bfgs_update(curvature: Array, step: Array, change: Array) -> Array:
-    """With Powell's damping, which keeps the curvature positive (Nocedal & Wright 2006, procedure 18.2)."""
-    expected = (curvature @ step[:, :, None])[:, :, 0]
-    along, seen = np.maximum((step * expected).sum(1), 1e-30), (step * change).sum(1)
-    theta = np.where(seen < 0.2 * along, 0.8 * along / np.maximum(along - seen, 1e-30), 1)[:, None]
-    change = theta * change + (1 - theta) * expected
-    seen = (step * change).sum(1)
-    update = change[:, None] * change[:, :, None] / np.maximum(seen, 1e-30)[:, None, None]
-    update -= expected[:, None] * expected[:, :, None] / along[:, None, None]
-    return curvature + np.where((along > 1e-14)[:, None, None], update, 0)  # a step of nothing shows nothing
+    """The BFGS update of the curvature B, after a `step` s over which the gradient fell by `change` y.
+
+    Powell's damping mixes y with B s where that is needed to keep B positive definite. Its constants are those of
+    Nocedal & Wright (2006, procedure 18.2).
+    """
+    bs = (curvature @ step[:, :, None])[:, :, 0]
+    sbs, sy = np.maximum((step * bs).sum(1), 1e-30), (step * change).sum(1)
+    theta = np.where(sy < 0.2 * sbs, 0.8 * sbs / np.maximum(sbs - sy, 1e-30), 1)[:, None]
+    change = theta * change + (1 - theta) * bs
+    sy = (step * change).sum(1)
+    update = change[:, None] * change[:, :, None] / np.maximum(sy, 1e-30)[:, None, None]
+    update -= bs[:, None] * bs[:, :, None] / sbs[:, None, None]
+    return curvature + np.where((sbs > 1e-14)[:, None, None], update, 0)  # no update after a negligible step
 
 
 def compass_search(
@@ -117,13 +119,12 @@ def compass_search(
     for _ in track(iter(range(_MAX_COMPASS_STEPS)), "Fitting"):
         steps = (reach[:, None] * (high - low))[active, None] * directions
         trials = np.clip(x[active, None] + steps, low[active, None], high[active, None])
-        values = objective(trials.reshape(-1, x.shape[1]), np.repeat(active, len(directions))).reshape(
-            len(active), -1
-        )
-        better = values.max(1) > value[active] + _LEAST_RISE
+        values = objective(trials.reshape(-1, x.shape[1]), np.repeat(active, len(directions)))
+        values = values.reshape(len(active), -1)
+        better = values.max(1) > value[active] + _MIN_RISE
         x[active[better]] = trials[better, values.argmax(1)[better]]
         value[active[better]] = values.max(1)[better]
         reach[active[~better]] /= 2
-        if not len(active := active[reach[active] > _LEAST_REACH]):
+        if not len(active := active[reach[active] > _MIN_REACH]):
             break
     return x, value

@@ -56,7 +56,7 @@ def posterior(
     >>> blicket.posterior("gweon2010", alpha=0.5, slope=1)["intercept"].dims
     ('chain', 'draw', 'group')
     """
-    make_dataset = require("xarray", "posterior").Dataset
+    xr = require("xarray", "posterior")
     objective = set_up(study, responses, model, "penalized", free, shared, trend, reference, seed, values)
     design = objective.design
     if not design.coefficients:
@@ -67,9 +67,8 @@ def posterior(
         _sample_block(objective, block, start[block :: design.blocks]) for block in range(design.blocks)
     ]
     draws = min(map(len, chains))
-    x = np.stack([chain[-draws:] for chain in chains], 2).swapaxes(
-        0, 1
-    )  # (walkers, draws, blocks, coefficients)
+    # (walkers, draws, blocks, coefficients)
+    x = np.stack([chain[-draws:] for chain in chains], 2).swapaxes(0, 1)
     variables: dict[str, Array] = {}
     for number, own in enumerate(design.estimates(x.reshape(-1, x.shape[-1])).values()):
         for name, ends in own.items():
@@ -78,11 +77,15 @@ def posterior(
                 fixed = np.full((walkers, draws, len(design.groups)), objective.model[name].value, float)
                 variables.setdefault(label, fixed)[:, :, number] = column.reshape(walkers, draws)
     axes = {"chain": np.arange(walkers), "draw": np.arange(draws), "group": design.groups}
-    return make_dataset({name: (tuple(axes), array) for name, array in variables.items()}, axes)
+    return xr.Dataset({name: (tuple(axes), array) for name, array in variables.items()}, axes)
 
 
 def _sample_block(objective: Objective, block: int, start: Array) -> Array:
-    """Draws for one block of the design matrix: (draws, walkers, coefficients)."""
+    """Draws for one block of the design matrix: (draws, walkers, coefficients).
+
+    The walkers `start` at bootstrap estimates, which are already spread about as the posterior is. The run doubles
+    in length until it is _ENOUGH autocorrelation times long.
+    """
     emcee, design, weights = require("emcee", "posterior"), objective.design, objective.weights()[block]
 
     def log_density(x: Array) -> Array:
@@ -92,9 +95,8 @@ def _sample_block(objective: Objective, block: int, start: Array) -> Array:
         return np.where((x == inside).all(1), log_likelihood + log_prior, -np.inf)
 
     rng = np.random.RandomState([objective.seed, block])
-    start = np.clip(start, design.low + _JITTER, design.high - _JITTER) + rng.uniform(
-        -_JITTER, _JITTER, start.shape
-    )
+    start = np.clip(start, design.low + _JITTER, design.high - _JITTER)
+    start += rng.uniform(-_JITTER, _JITTER, start.shape)
     moves = [(emcee.moves.DEMove(), 0.7), (emcee.moves.StretchMove(), 0.3)]  # the first follows ridges better
     sampler = emcee.EnsembleSampler(*start.shape, log_density, vectorize=True, moves=moves)
     state, steps = emcee.State(start, random_state=rng.get_state()), _FIRST_STEPS

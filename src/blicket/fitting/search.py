@@ -1,5 +1,8 @@
 """Finding the optimum: a multistart search, on the learner's fast approximation and then checked exactly."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from blicket.errors import BlicketError
@@ -8,14 +11,18 @@ from blicket.fitting.optimisers import compass_search, damped_newton
 from blicket.inference.arrays import Array
 
 _SCREENED = 200  # random points, the best of which are starts
-# With no prior, optima lie further out and there are more of them, so the points are wider and the starts more.
-_WIDTH_AND_STARTS = {True: (0.6, 3), False: (0.9, 14)}  # the width is a share of the prior's spread
+_SCREEN_WITH_PRIOR = 0.6, 3  # their standard deviation as a share of the prior's, and how many become starts
+_SCREEN_WITHOUT_PRIOR = 0.9, 14  # optima then lie further out, and there are more of them
 _MAX_ERROR = 5e-4  # of the approximation, in any prediction at the optimum
-_MAX_REFINEMENT = 2
+_MAX_REFINEMENT = 2  # each one halves the spacing of the approximation's grid
 
 
 def find_optimum(objective: Objective, weights: Array) -> Array:
-    """Each problem's best coefficients. The approximation is refined until it is right at the first optimum."""
+    """Each problem's best coefficients: (problems, coefficients).
+
+    The learner's approximation is checked against its exact answers at the optimum of the first set of weights. If
+    they disagree, `objective.search` is refined in place and the search is run again.
+    """
     while True:
         x, _ = maximise(objective, weights, _starts(objective, weights), tolerance=1e-6)
         if objective.model.learner.simulated or not objective.search.free:
@@ -38,20 +45,17 @@ def _starts(objective: Objective, weights: Array) -> Array:
     given = np.broadcast_to(np.stack([design.start, design.centre])[:, None], (2, *shape))
     if objective.model.learner.simulated or not design.coefficients:
         return given
-    width, count = _WIDTH_AND_STARTS[objective.prior_weight > 0]
+    width, count = _SCREEN_WITH_PRIOR if objective.prior_weight else _SCREEN_WITHOUT_PRIOR
     offsets = np.random.default_rng(objective.seed).normal(0, width, (_SCREENED, shape[1]))
     if len(design.free) > 1:  # each value of a costly parameter would need its own table
         costly = objective.bound.beliefs.costly(objective.search)
         offsets[:, [coefficient.parameter.name in costly for coefficient in design.coefficients]] = 0
     points = np.clip(design.centre + design.spread * offsets, design.low, design.high)
-    if isinstance(
-        objective, LeastSquares
-    ):  # it is not linear in the weights, so one product cannot screen them
+    if isinstance(objective, LeastSquares):  # not linear in the weights, so no product can screen the points
         return np.concatenate([given, np.broadcast_to(points[:count, None], (count, *shape))])
     terms = [objective.terms(design.linear_predictor(points[part])) for part in objective.chunks(_SCREENED)]
-    scores = (
-        weights @ np.vstack(terms).reshape(_SCREENED, -1).T - objective.prior_weight * (offsets**2).sum(1) / 2
-    )
+    log_prior = -objective.prior_weight * (offsets**2).sum(1) / 2
+    scores = weights @ np.vstack(terms).reshape(_SCREENED, -1).T + log_prior
     return np.concatenate([given, points[np.argsort(-scores)[:, :count].T]])
 
 
@@ -67,38 +71,31 @@ def maximise(
 ) -> tuple[Array, Array]:
     """Each problem's best coefficients from starts (starts, problems, coefficients), and their value.
 
-    That is the objective plus the log of a normal prior. The keywords replace the objective's own prior and
-    ranges, and may differ by problem.
+    That is the objective plus the log of a normal prior. A problem ends once a step is expected to gain less than
+    `tolerance`. The other keywords replace the objective's own prior and ranges; `prior_centre` and `bounds` may
+    differ by problem.
     """
     design, problems = objective.design, len(weights)
-    given = (
-        starts,
-        design.centre if prior_centre is None else prior_centre,
-        *(bounds or (design.low, design.high)),
-    )
+    centre = design.centre if prior_centre is None else prior_centre
+    low, high = bounds or (design.low, design.high)
     start, centre, low, high = (
-        np.broadcast_to(a, starts.shape).reshape(len(starts) * problems, -1) for a in given
+        np.broadcast_to(a, starts.shape).reshape(len(starts) * problems, -1)
+        for a in (starts, centre, low, high)
     )
     precision = (objective.prior_weight if prior_weight is None else prior_weight) / design.spread**2
 
+    def in_chunks(method: Callable[[Array, Array], Any], x: Array, rows: Array) -> list[Any]:
+        return [method(x[part], weights[rows[part] % problems]) for part in objective.chunks(len(x))]
+
     def log_posterior(x: Array, rows: Array) -> Array:
-        parts = [
-            objective.value(x[part], weights[rows[part] % problems]) for part in objective.chunks(len(x))
-        ]
-        return np.concatenate(parts) - (x - centre[rows]) ** 2 @ precision / 2
+        return np.concatenate(in_chunks(objective.value, x, rows)) - (x - centre[rows]) ** 2 @ precision / 2
 
     def with_derivatives(x: Array, rows: Array) -> tuple[Array, Array, Array]:
-        parts = [
-            objective.derivatives(x[part], weights[rows[part] % problems])
-            for part in objective.chunks(len(x))
-        ]
+        parts = in_chunks(objective.derivatives, x, rows)
         value, gradient, curvature = map(np.concatenate, zip(*parts, strict=True))
         offset = x - centre[rows]
-        return (
-            value - offset**2 @ precision / 2,
-            gradient - offset * precision,
-            curvature + np.diag(precision),
-        )
+        value -= offset**2 @ precision / 2
+        return value, gradient - offset * precision, curvature + np.diag(precision)
 
     if not design.coefficients:
         x, value = start, log_posterior(start, np.arange(len(start)))

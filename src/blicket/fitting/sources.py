@@ -79,9 +79,9 @@ def model_to_fit(source: ModelSource, study: Study | None) -> Model:
 
 def list_sources(sources: Iterable[ModelSource] | ModelSource) -> list[ModelSource]:
     """One source or several, as a list. None at all stands for the default."""
-    return (
-        [sources] if isinstance(sources, str) or not isinstance(sources, Iterable) else [*sources] or [None]
-    )
+    if isinstance(sources, str) or not isinstance(sources, Iterable):
+        return [sources]
+    return [*sources] or [None]
 
 
 def load_models(sources: Iterable[ModelSource], study: Study, values: Mapping[str, float]) -> list[Model]:
