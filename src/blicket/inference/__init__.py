@@ -7,11 +7,14 @@ An *assignment* z labels each object as a blicket or not. The machine's *form* h
 
 where the *exponent* is the inverse temperature, 1 for the ideal learner. With the rate of blickets
 integrated out, p(z) depends only on the *total*, the number of blickets in z. A *batch* is many priors that
-are handled at once, a row each. `forms` and `priors` define the factors, and there are two ways to the result.
+are handled at once, a row each. The *evidence* is the marginal likelihood: the right side summed over z and θ.
+In code, θ1 and θ2 are `first` and `second`, and `z_prior` is p(z) for one assignment with each total.
+
+`forms` and `priors` define the factors, `arrays` has helpers, and there are two ways to the result.
 
 Exactly, by a sum over z and quadrature over θ:
 
-    integrand     the evidence, and the propositions whose probabilities are wanted
+    integrand     what was seen, and the propositions whose probabilities are wanted
     enumeration   the assignments, in classes of equal likelihood
     quadrature    nodes and weights along one parameter
     likelihood    the sum over assignments at every node of a grid

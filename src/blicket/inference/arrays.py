@@ -36,6 +36,7 @@ def logit(p: Array) -> Array:
 
 
 def log_sum_exp(x: Array, axis: int = -1) -> Array:
+    """log Σ exp(x) along an axis, without overflow."""
     top = x.max(axis, keepdims=True)
     return np.log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
 

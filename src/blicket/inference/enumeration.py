@@ -57,7 +57,10 @@ class Classes:
 
     @cached_property
     def saturated(self) -> Array:
-        """Each class's log likelihood under the saturated model, which no form can exceed: (classes,)."""
+        """Each class's log likelihood under the saturated model, which no form can exceed: (classes,).
+
+        That model gives each number of blickets on the machine its observed rate of activation.
+        """
         logs = np.empty(len(self))
         for part in chunks(len(self), _HISTOGRAM_CHUNK):
             counts = self.histograms(part).reshape(len(logs[part]), 2, -1) + TINY
@@ -76,19 +79,19 @@ class Classes:
         floor = self.log_bound(exponent) - cutoff - np.log(len(self.members))
         return np.flatnonzero(self.saturated > floor / exponent)
 
-    def counts(self, which: Array, propositions: Sequence[Proposition], rate: Array | None) -> Array:
+    def counts(self, which: Array, propositions: Sequence[Proposition], z_prior: Array | None) -> Array:
         """How many members these classes have: (terms, totals, shortfalls, classes).
 
         Term 0 counts all members, and the propositions' terms follow in turn. Totals run from 0 to `objects`,
-        unless `rate` is given: then there is just one, in which a member with t blickets counts as `rate[t]`.
+        unless `z_prior` is given: then there is just one, in which a member with t blickets counts as `z_prior[t]`.
         """
-        shape = (self.objects + 1 if rate is None else 1, self.depth, len(which))
+        shape = (self.objects + 1 if z_prior is None else 1, self.depth, len(which))
         counts = np.zeros((1 + sum(proposition.terms for proposition in propositions), math.prod(shape)))
-        for members, cells in self._members(which):
+        for members, bins in self._members(which):
             totals = np.bitwise_count(members).astype(int)
-            if rate is None:
-                cells += totals * (self.depth * len(which))
-            _add_counts(counts, propositions, members, cells, None if rate is None else rate[totals])
+            if z_prior is None:
+                bins += totals * (self.depth * len(which))
+            _add_counts(counts, propositions, members, bins, None if z_prior is None else z_prior[totals])
         return counts.reshape(-1, *shape)
 
     def _members(self, which: Array) -> Iterator[tuple[Array, Array]]:
@@ -97,27 +100,27 @@ class Classes:
         owners = np.repeat(np.arange(len(which), dtype=np.int16), sizes)
         offsets = self.starts[which] - (sizes.cumsum() - sizes)
         for part in chunks(len(owners), _CHUNK):
-            cells = owners[part].astype(int)
-            places = offsets[cells] + np.arange(part.start, part.start + len(cells))
+            bins = owners[part].astype(int)
+            places = offsets[bins] + np.arange(part.start, part.start + len(bins))
             if self.shortfalls is not None:
-                cells += self.shortfalls[places].astype(int) * len(which)
-            yield self.members[places], cells
+                bins += self.shortfalls[places].astype(int) * len(which)
+            yield self.members[places], bins
 
 
 def _add_counts(
-    counts: Array, propositions: Sequence[Proposition], members: Array, cells: Array, weights: Array | None
+    counts: Array, propositions: Sequence[Proposition], members: Array, bins: Array, weights: Array | None
 ) -> None:
-    """Add each member's weight to its cell of `counts` (terms, cells), in every term that it satisfies."""
+    """Add each member's weight to its bin of `counts` (terms, bins), in every term that it satisfies."""
     term, width = 1, counts.shape[1]
-    counts[0] += np.bincount(cells, weights, width)
+    counts[0] += np.bincount(bins, weights, width)
     for proposition in propositions:
         own = counts[term : term + proposition.terms].reshape(-1)
         if proposition.kind == "pattern":
             matches = members & proposition.mask == proposition.value
-            own += np.bincount(cells, matches if weights is None else matches * weights, width)
+            own += np.bincount(bins, matches if weights is None else matches * weights, width)
         elif proposition.kind == "activates":
             blickets_on = np.bitwise_count(members & proposition.mask).astype(int)
-            own += np.bincount(blickets_on * width + cells, weights, len(own))
+            own += np.bincount(blickets_on * width + bins, weights, len(own))
         term += proposition.terms
 
 
@@ -147,6 +150,10 @@ def partition(component: Component, logistic: bool, by_total: bool, use_shortfal
 
 
 def _partition(component: Component, logistic: bool, by_total: bool, use_shortfalls: bool) -> Classes:
+    """`partition`, uncached. Objects of unknown label are split into a `high` and a `low` half (meet in the middle).
+
+    With FEW of them, each assignment is a class of its own.
+    """
     unknown = [1 << bit for bit in range(component.size) if not component.told >> bit & 1]
     weights = sorted({weight for _, _, weight in component.events})
     events = np.array([(mask, outcome, weights.index(w)) for mask, outcome, w in component.events], int)
@@ -174,7 +181,10 @@ _large_cache, _small_cache = lru_cache(maxsize=2)(_partition), lru_cache(maxsize
 
 
 def _shortfalls(members: Array, starts: Array, activations: Array) -> tuple[Array, Array]:
-    """Each member's shortfall, and for each class a member that has none."""
+    """Each member's shortfall, and for each class a member that has none. `activations` are those events' masks.
+
+    A member's blickets summed over the activations are read from lookup tables, _LOOKUP_BITS objects at a time.
+    """
     sums, patterns = np.zeros(len(members), np.uint8), np.arange(2**_LOOKUP_BITS)
     for shift in range(0, int(activations.max()).bit_length(), _LOOKUP_BITS):
         lookup = np.bitwise_count(patterns[:, None] & activations >> shift).sum(1, np.uint8)
@@ -194,8 +204,8 @@ def _tallies(assignments: Array, events: Array) -> Array:
     columns, width = (2 * weights + outcomes) * levels, math.prod(shape)
     for part in track(chunks(len(assignments), _HISTOGRAM_CHUNK // (len(events) + 1)), "Counting"):
         chunk = assignments[part, None]
-        cells = np.bitwise_count(chunk & masks) + columns + width * np.arange(len(chunk))[:, None]
-        tallies[part] = np.bincount(cells.ravel(), minlength=len(chunk) * width).reshape(len(chunk), *shape)
+        bins = np.bitwise_count(chunk & masks) + columns + width * np.arange(len(chunk))[:, None]
+        tallies[part] = np.bincount(bins.ravel(), minlength=len(chunk) * width).reshape(len(chunk), *shape)
     return tallies
 
 

@@ -62,7 +62,7 @@ _SLAB = 2**22  # table elements held at once: 32 MB
 
 
 class ZeroProbability(BlicketError):
-    """The model cannot produce the evidence."""
+    """The model cannot produce what was seen."""
 
 
 class Solution(NamedTuple):
@@ -72,10 +72,10 @@ class Solution(NamedTuple):
     grid: Grid
     cutoff: float
     too_coarse: Array  # (batch, 2): whether each axis's alternating sum exceeds the tolerance
-    needed_cutoff: Array  # (batch,)
-    underflow: Array  # (batch,)
-    marginals: tuple[Array, Array]  # the first prior's posterior mass at each axis's nodes
-    totals: Array  # its posterior over the total, if there are no propositions
+    needed_cutoff: Array  # (batch,): the least at which what is dropped is negligible
+    underflow: Array  # (batch,): whether the evidence is too small to trust
+    marginals: tuple[Array, Array]  # under the batch's first prior, the posterior mass at each axis's nodes
+    totals: Array  # likewise the posterior over the total, if there are no propositions
 
     @property
     def failed(self) -> Array:
@@ -84,7 +84,7 @@ class Solution(NamedTuple):
 
 
 def node_spacing(curvature: Array | float, events: float) -> Array:
-    """A spacing fine enough for a prior's curvature and that much evidence.
+    """A spacing fine enough for a prior's curvature and that many events.
 
     It is _SPACING / sqrt(the posterior's curvature), by an empirical estimate of that curvature, which is only a
     first guess. It is rounded down to a geometric grid of eight steps a doubling, so that cached axes are reused.
@@ -164,7 +164,11 @@ class Integrator:
         return estimates
 
     def solve(self, integrand: Integrand, prior: Priors, cutoff: float = 0) -> Solution:
-        """Integrate under one prior, raising the cutoff and refining the grid until both errors are small."""
+        """Integrate under one prior, raising the cutoff and refining the grid until both errors are small.
+
+        Many events make a narrow peak. The first grid is then `coarsening` times too wide, and each pass halves the
+        spacing only where the posterior is. The `cutoff` is a first guess; 0 stands for the usual one.
+        """
         cutoff = cutoff or self._first_cutoff(integrand)
         coarsening = 2 ** int(math.log2(1 + self.exponent * integrand.events / _NARROW_EVENTS) / 2)
         grid = self._grid(integrand, prior, cutoff, coarsening)
@@ -182,10 +186,10 @@ class Integrator:
         )
 
     def slabs(
-        self, grid: Grid, cutoff: float, height: int, allow_single: bool = False
+        self, grid: Grid, cutoff: float, per_node: int, allow_single: bool = False
     ) -> Iterator[tuple[slice, Tabulator]]:
-        """Slices of the first axis that fit in memory with `height` numbers a node, and a tabulator for each."""
-        for slab in track(chunks(len(grid[0]), _SLAB // (height * len(grid[1]))), "Integrating"):
+        """Slices of the first axis that fit in memory with `per_node` numbers a node, and a tabulator for each."""
+        for slab in track(chunks(len(grid[0]), _SLAB // (per_node * len(grid[1]))), "Integrating"):
             yield slab, self._tabulator(grid, range(len(grid[0]))[slab], cutoff, allow_single)
 
     def _first_cutoff(self, integrand: Integrand) -> float:
@@ -257,17 +261,19 @@ class Integrator:
 
     def _integrate(self, integrand: Integrand, priors: Priors, grid: Grid, cutoff: float) -> Solution:
         """Apply the quadrature rule once, on this grid, and diagnose the result."""
-        log_rate = self.exponent * priors.log_assignment(integrand.objects, *integrand.sorted_counts)
-        slabs = self._sum_slabs(integrand, priors, log_rate, grid, cutoff)
+        log_z_prior = self.exponent * priors.log_assignment(integrand.objects, *integrand.sorted_counts)
+        slabs = self._sum_slabs(integrand, priors, log_z_prior, grid, cutoff)
         log_scales, slab_sums, slab_masses, slab_totals = zip(*slabs, strict=True)
         scales = np.exp(np.array(log_scales) - max(log_scales))
         sums = np.einsum("k,k...", scales, slab_sums)
+        # Indexes 1 and 3 of `sums` are 0 for an axis's plain sum and 1 for its alternating sum: see `_contract`.
         evidence = np.maximum(sums[:, 0, 0, 0], TINY)
         mass = np.vstack([scale / evidence[0] * own for scale, own in zip(scales, slab_masses, strict=True)])
         ratios = sums / evidence[:, None, None, None]
         largest = np.abs(ratios).max(2)
         errors = np.stack([largest[:, :, 1].max(1), largest[:, 1].max(1)], 1)
-        log_evidence = np.log(evidence) + max(log_scales) + log_rate.max(1)
+        log_evidence = np.log(evidence) + max(log_scales) + log_z_prior.max(1)
+        # No node's likelihood exceeds `log_bound`, which limits what the truncation can have lost.
         copies = Counter(integrand.components).items()
         log_bound = sum(n * classes_for(self.form, own).log_bound(self.exponent) for own, n in copies)
         return Solution(
@@ -275,19 +281,19 @@ class Integrator:
             grid=grid,
             cutoff=cutoff,
             too_coarse=errors > self._tolerance,
-            needed_cutoff=_NEGLIGIBLE + log_bound + log_rate.max(1) - log_evidence,
+            needed_cutoff=_NEGLIGIBLE + log_bound + log_z_prior.max(1) - log_evidence,
             underflow=evidence < _UNDERFLOW,
             marginals=(mass.sum(1), mass.sum(0)),
-            totals=scales @ np.array(slab_totals) / evidence[0],
+            totals=scales @ slab_totals / evidence[0],
         )
 
     def _sum_slabs(
-        self, integrand: Integrand, priors: Priors, log_rate: Array, grid: Grid, cutoff: float
+        self, integrand: Integrand, priors: Priors, log_z_prior: Array, grid: Grid, cutoff: float
     ) -> Iterator[tuple[float, Array, Array, Array]]:
         """Tabulate the likelihood one slab of the grid at a time, and sum it against the priors.
 
-        Yields a log scale and, in that unit, the sums from `_contract` and the first prior's posterior mass by
-        node (first axis, second axis) and by total.
+        Yields a log scale and, in that unit, the sums from `_contract` and the posterior mass under the batch's
+        first prior, by node (first axis, second axis) and by total.
 
         The priors' envelope (their maximum at each node) is moved from the weights into the table's scale, so
         that a posterior deep in their tails does not underflow. With one prior the total can be summed out as
@@ -296,35 +302,36 @@ class Integrator:
         logs = [axis.log_weights(p) for axis, p in zip(grid, priors.tempered(self.exponent), strict=True)]
         envelopes = [log.max(0) for log in logs]
         first, second = (np.exp(logs[i] - envelopes[i])[:, None] * grid[i].signs for i in range(2))
-        rate, early_rate = np.exp(log_rate - log_rate.max(1, keepdims=True)), None
+        z_prior, early_z_prior = np.exp(log_z_prior - log_z_prior.max(1, keepdims=True)), None
         if len(priors) == 1 and integrand.propositions:
-            rate, early_rate = np.ones((1, 1)), rate[0]
+            z_prior, early_z_prior = np.ones((1, 1)), z_prior[0]
         sizes = [component.size for component in integrand.components]
         outputs = 1 + len(integrand.propositions)
-        height = max(
-            outputs * rate.shape[1], integrand.objects + (outputs * sizes[-1] if len(sizes) > 1 else 0)
+        per_node = max(
+            outputs * z_prior.shape[1], integrand.objects + (outputs * sizes[-1] if len(sizes) > 1 else 0)
         )
-        allow_single = np.abs(np.diff(log_rate)).max(initial=0) * max(sizes) < _SINGLE_MAX_RATE
-        for slab, tabulator in self.slabs(grid, cutoff, height, allow_single):
-            values, log_scale = tabulator.table(integrand, early_rate)
+        allow_single = np.abs(np.diff(log_z_prior)).max(initial=0) * max(sizes) < _SINGLE_MAX_RATE
+        for slab, tabulator in self.slabs(grid, cutoff, per_node, allow_single):
+            values, log_scale = tabulator.table(integrand, early_z_prior)
             log_scale = log_scale.reshape(-1, len(grid[1])) + envelopes[0][slab, None] + envelopes[1]
             values *= np.exp(log_scale - log_scale.max()).ravel()
-            sums = _contract(values, first[:, :, slab], second, rate)
-            mass = (rate[0] @ values[0]).reshape(log_scale.shape)
-            yield log_scale.max(), sums, mass, rate[0] * values[0].sum(1)
+            sums = _contract(values, first[:, :, slab], second, z_prior)
+            mass = (z_prior[0] @ values[0]).reshape(log_scale.shape)
+            yield log_scale.max(), sums, mass, z_prior[0] * values[0].sum(1)
 
 
-def _contract(values: Array, first: Array, second: Array, rate: Array) -> Array:
-    """Sum a table's values against each axis's weights (batch, 2, nodes) and the `rate` (batch, totals).
+def _contract(values: Array, first: Array, second: Array, z_prior: Array) -> Array:
+    """Sum a table's values against each axis's weights (batch, 2, nodes) and the `z_prior` (batch, totals).
 
     The weights are those of the plain and of the alternating sum, so the result is
     (batch, the second axis's 2, 1 + propositions, the first axis's 2).
     """
-    if len(rate) == 1:
-        values, rate = rate @ values, np.ones((1, 1))
-    flat, sums = values.reshape(-1, second.shape[2]), np.empty((len(rate), 2, len(values), 2))
-    for rows in chunks(len(rate), CACHE_ELEMENTS // len(flat)):
+    if len(z_prior) == 1:
+        values, z_prior = z_prior @ values, np.ones((1, 1))
+    flat, sums = values.reshape(-1, second.shape[2]), np.empty((len(z_prior), 2, len(values), 2))
+    for rows in chunks(len(z_prior), CACHE_ELEMENTS // len(flat)):
         inner = second[rows].reshape(-1, second.shape[2]) @ flat.T
         outer = inner.reshape(len(inner) // 2, -1, first.shape[2]) @ first[rows].mT
-        sums[rows] = np.einsum("bsptf,bt->bspf", outer.reshape(len(outer), 2, len(values), -1, 2), rate[rows])
+        by_total = outer.reshape(len(outer), 2, len(values), -1, 2)
+        sums[rows] = np.einsum("bsptf,bt->bspf", by_total, z_prior[rows])
     return sums

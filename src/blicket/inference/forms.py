@@ -18,7 +18,7 @@ class Form:
     """P(activation | n, m, θ1, θ2), with the properties that the integrator can exploit."""
 
     log_odds: Callable[[Any, Any, Any, Any], Any]  # of activating, from n, m and the two parameters
-    rule: Callable[[Array, Array], Array] | None = None  # an index into RULES, from the two parameters
+    rule: Callable[[Array, Array], Array] | None = None  # an index into `study.RULES`, from θ1 and θ2
     uses_total: bool = False  # whether m matters
     logistic: bool = False  # log odds are linear in n, and change sign where the second parameter is n
     smooth: bool = False  # known to have no kink or jump in either parameter
@@ -41,6 +41,7 @@ def _threshold(n: Any, m: Any, noise: Any, needed: Any) -> Any:
     return (2 * holds - 1) * (np.log1p(-noise) - np.log(noise))
 
 
+# The rules 0 to 3 are that the machine needs one blicket, two, three or more, or all of them.
 LOGISTIC = Form(_logistic, lambda gain, bias: np.minimum(np.floor(bias), 2), logistic=True, smooth=True)
 NOISY_OR = Form(_noisy_or, lambda strength, background: np.zeros_like(strength), smooth=True)
 THRESHOLD = Form(

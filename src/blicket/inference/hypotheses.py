@@ -23,7 +23,7 @@ _MAX_LOGIT = 36  # the probability of anything higher rounds to 1
 
 
 class FactorGraph(NamedTuple):
-    """Evidence as a bipartite graph of objects and events. Events with the same objects are merged."""
+    """What was seen, as a bipartite graph of objects and events. Events with the same objects are merged."""
 
     weights: Array  # (events, 2): the weighted counts of failures and of activations
     events: Array  # adjacency in compressed sparse rows: object i is in events[starts[i] : starts[i + 1]]
@@ -45,11 +45,11 @@ class Density(NamedTuple):
     exponent: float  # of the likelihood; the priors below are already tempered
     kinds: Array  # (2,): 0 for a gamma prior, 1 for a Beta, 2 for a choice
     natural: Array  # (2, …): as in Prior, padded with zeros
-    atoms: Array
+    atoms: Array  # likewise
     atom_counts: Array
     uncertain: Array  # the parameters that can take more than one value
     widths: Array  # about the priors' standard deviations of position, which scale the proposals
-    log_rate: Array  # the log prior of one assignment with 0, 1, … blickets
+    log_z_prior: Array  # log p(z) for one assignment with 0, 1, … blickets
 
     @staticmethod
     def of(graph: FactorGraph, form: Form, prior: Priors, exponent: float) -> "Density":
@@ -68,7 +68,7 @@ class Density(NamedTuple):
             atom_counts=np.array([len(p.atoms) for p in pair]),
             uncertain=np.flatnonzero([len(p.atoms) != 1 for p in pair]),
             widths=np.array([1.0 if p.atoms else p.curvature[0] ** -0.5 for p in pair]),
-            log_rate=exponent * prior.log_assignment(len(graph.told), *graph.sorted_counts)[0],
+            log_z_prior=exponent * prior.log_assignment(len(graph.told), *graph.sorted_counts)[0],
         )
 
 
@@ -96,7 +96,7 @@ class Collapsible(NamedTuple):
     """The connected components of free objects that are small enough to sum out, and room to do so."""
 
     members: Array  # (components, MAX_COLLAPSED), padded
-    sizes: Array
+    sizes: Array  # (components,)
     masses: Array  # room for a weight for each assignment of one component
     saved_labels: Array  # room to undo a rejected proposal
 
@@ -148,6 +148,7 @@ class Hypotheses(NamedTuple):
 
 
 def _values(prior: Prior, positions: Array) -> Array:
+    """A parameter's values at some positions."""
     if prior.kind == "choice":
         return np.array(prior.atoms, float)[positions.astype(int)]
     return np.exp(positions) if prior.kind == "gamma" else sigmoid(positions)
@@ -167,6 +168,7 @@ def _check_can_sample(form: Form, prior: Priors) -> None:
 
 @lru_cache(maxsize=64)
 def _draw_positions(kind: str, natural: tuple[float, ...], rows: int, seed: int, axis: int) -> Array:
+    """Positions from one prior, by the inverse of its distribution function: (rows,)."""
     from scipy.special import betaincinv, gammaincinv
 
     uniforms = np.random.default_rng([seed, PRIOR_STREAM, axis]).random(rows)

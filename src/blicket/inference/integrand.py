@@ -1,7 +1,7 @@
-"""The input of exact inference: evidence as bit masks, and the propositions whose probabilities are wanted.
+"""The input of exact inference: events as bit masks, and the propositions whose probabilities are wanted.
 
 Objects that share no event, directly or through others, have independent likelihoods given the form's
-parameters. So the evidence is factorised into connected components, which are enumerated one at a time.
+parameters. So the likelihood is factorised into connected components, which are enumerated one at a time.
 """
 
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ class Component(NamedTuple):
     size: int
     events: tuple[tuple[int, bool, float], ...] = ()  # the mask of objects on the machine, outcome, weight
     told: int = 0  # the mask of objects whose labels are known
-    told_blickets: int = 0
+    told_blickets: int = 0  # the mask of those that are blickets
 
 
 class Proposition(NamedTuple):
@@ -41,7 +41,7 @@ class Proposition(NamedTuple):
 
 @dataclass(frozen=True)
 class Integrand:
-    """All the evidence at one moment. The propositions are about the last component."""
+    """All that has been seen at one moment. The propositions are about the last component."""
 
     components: tuple[Component, ...]
     sorted_counts: tuple[float, float] = (0, 0)  # the blickets and non-blickets that were sorted in view

@@ -33,14 +33,20 @@ class Joint(NamedTuple):
 
 
 def joint_posterior(integrator: Integrator, integrand: Integrand, prior: Priors) -> Joint:
-    """The joint posterior over the last component, under one prior, with n up to the integrand's widest set."""
+    """The joint posterior over the last component, under one prior, with n up to the integrand's widest set.
+
+    For each class it sums, over the nodes, likelihood · weight · factor. The weight is the node's prior mass times
+    the other components' likelihood, summed over their totals. For each rule, the factors are the indicator of that
+    rule, and then the indicator times P(activation | n) for each n.
+    """
     solution, exponent, form = integrator.solve(integrand, prior), integrator.exponent, integrator.form
     component, grid, widest = integrand.components[-1], solution.grid, integrand.widest
     classes = partition(component, form.logistic, by_total=True)
     rules = sum(proposition.kind == "rule" for proposition in integrand.propositions) or 1
     first, second = (axis.log_weights(p)[0] for axis, p in zip(grid, prior.tempered(exponent), strict=True))
-    log_rate = exponent * prior.log_assignment(integrand.objects, *integrand.sorted_counts)[0]
-    rate, log_constant = np.exp(log_rate - log_rate.max()), log_rate.max() - solution.estimates[0, -1]
+    log_z_prior = exponent * prior.log_assignment(integrand.objects, *integrand.sorted_counts)[0]
+    z_prior = np.exp(log_z_prior - log_z_prior.max())
+    log_constant = log_z_prior.max() - solution.estimates[0, -1]
     sums = np.zeros((len(classes), rules * (widest + 2)))
     for slab, tabulator in integrator.slabs(grid, solution.cutoff, integrand.objects + sums.shape[1]):
         others, log_scale = tabulator.product(integrand.components[:-1])
@@ -48,7 +54,7 @@ def joint_posterior(integrator: Integrator, integrand: Integrand, prior: Priors)
         rule = form.rule(*tabulator.nodes) if form.rule and rules > 1 else np.zeros(tabulator.size)
         in_rule = rule == np.arange(rules)[:, None]
         for total, which in tabulator.class_groups(classes):
-            log_weights = log_scale + safe_log(rate[total : total + others.shape[1]] @ others[0])
+            log_weights = log_scale + safe_log(z_prior[total : total + others.shape[1]] @ others[0])
             factors = np.vstack([np.ones(tabulator.size), np.exp(tabulator.log_outcomes(widest, total)[1])])
             factors = (in_rule[:, None] * factors).reshape(-1, tabulator.size)
             for part, logs in tabulator.log_likelihoods(classes, which, np.float64):
@@ -73,12 +79,12 @@ def information_gains(joint: Joint, sets: Array, about: str) -> Array:
     mass, activation = mass[assignments], activation[assignments]
     entropies = _weighted_entropy(activation, mass[:, :, None]).sum(1)
     information = np.empty(len(sets))
-    for part, cells in _cells(sets, assignments, activation.shape[2]):
-        by_rule = np.array([rule.ravel()[cells].sum(1) for rule in activation.transpose(1, 0, 2)])
+    for part, indexes in _flat_indexes(sets, assignments, activation.shape[2]):
+        by_rule = np.array([rule.ravel()[indexes].sum(1) for rule in activation.transpose(1, 0, 2)])
         if about == "form":
             conditional = _weighted_entropy(by_rule, mass.sum(0)[:, None]).sum(0)
         else:
-            conditional = entropies.ravel()[cells].sum(1)
+            conditional = entropies.ravel()[indexes].sum(1)
         information[part] = _weighted_entropy(by_rule.sum(0), np.ones(1)) - conditional
     return np.maximum(information, 0)
 
@@ -86,8 +92,8 @@ def information_gains(joint: Joint, sets: Array, about: str) -> Array:
 def activation_probabilities(joint: Joint, sets: Array) -> Array:
     """The probability that each set activates the machine."""
     table = joint.activation.sum(1)
-    parts = _cells(sets, np.arange(len(table)), table.shape[1])
-    return np.concatenate([table.ravel()[cells].sum(1) for _, cells in parts]).clip(0, 1)
+    parts = _flat_indexes(sets, np.arange(len(table)), table.shape[1])
+    return np.concatenate([table.ravel()[indexes].sum(1) for _, indexes in parts]).clip(0, 1)
 
 
 def pattern_probabilities(joint: Joint, sets: Array) -> Array:
@@ -96,7 +102,7 @@ def pattern_probabilities(joint: Joint, sets: Array) -> Array:
     return np.bincount(among, joint.mass.sum(1))[sets].clip(0, 1)
 
 
-def _cells(sets: Array, assignments: Array, levels: int) -> Iterator[tuple[slice, Array]]:
+def _flat_indexes(sets: Array, assignments: Array, levels: int) -> Iterator[tuple[slice, Array]]:
     """Some sets at a time, flat indexes (sets, assignments) into an array (assignments, blickets on)."""
     for part in track(chunks(len(sets), _CHUNK // len(assignments)), "Trying sets"):
         yield part, np.bitwise_count(sets[part, None] & assignments) + np.arange(len(assignments)) * levels

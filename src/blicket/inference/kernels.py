@@ -30,11 +30,13 @@ _MAX_LOG_ODDS = 1e4  # rounding can make them infinite
 _WIDEN, _NARROW = 1.03, 0.985  # a proposal, on acceptance and on rejection: they balance at a third accepted
 _MAX_WIDTH = 3  # in prior standard deviations; where the likelihood is flat, widening would not stop
 _BIAS_REACH = 1.5  # of a collapsed move: a bias counts blickets, so the next rule is about 1 away
+# The bit that each step of the binary reflected Gray code flips: the lowest set bit of the step's number.
 _GRAY_FLIPS = np.array([(step & -step).bit_length() - 1 for step in range(1, 2**MAX_COLLAPSED + 1)])
 
 
 @_inlined
 def _softplus(x: float) -> float:
+    """log(1 + exp(x)), without overflow."""
     return max(x, 0.0) + math.log(1 + math.exp(-abs(x)))
 
 
@@ -78,6 +80,7 @@ def _tabulate(density: Density, state: State, first: float, second: float, side:
 
 @_inlined
 def _accept_table(state: State) -> None:
+    """Make the proposed side of `state.log_outcomes` the current one."""
     table = state.log_outcomes
     for run in range(table.shape[1]):
         for n in range(table.shape[2]):
@@ -87,6 +90,7 @@ def _accept_table(state: State) -> None:
 
 @_inlined
 def _log_likelihood(density: Density, state: State, side: int) -> float:
+    """The untempered log likelihood of all the events, from the current or proposed side of the table."""
     graph, total = density.graph, 0.0
     for event in range(len(graph.weights)):
         run, n = graph.event_runs[event], state.counts[event]
@@ -151,7 +155,7 @@ def _flip_log_ratio(density: Density, state: State, exponent: float, item: int) 
     """The log ratio of the tempered posterior after flipping an object's label to that before."""
     log_ratio = exponent * _flip_log_likelihood(density, state, item)
     total = state.totals[-1]
-    return log_ratio + density.log_rate[total + 1 - 2 * state.labels[item]] - density.log_rate[total]
+    return log_ratio + density.log_z_prior[total + 1 - 2 * state.labels[item]] - density.log_z_prior[total]
 
 
 @_inlined
@@ -222,7 +226,7 @@ def _collapse(density: Density, state: State, small: Collapsible, exponent: floa
     total, and the result is corrected by the ratio of the true prior to that one at the labels it ends with.
     A Gray code visits a component's assignments by single flips, and returns to where it began.
     """
-    slope = (density.log_rate[-1] - density.log_rate[0]) / max(len(state.labels), 1)
+    slope = (density.log_z_prior[-1] - density.log_z_prior[0]) / max(len(state.labels), 1)
     result = exponent * _log_likelihood(density, state, _CURRENT) + slope * state.totals[-1]
     for component in range(len(small.sizes)):
         size, log_weight, peak, mass = small.sizes[component], 0.0, 0.0, 0.0
@@ -236,7 +240,7 @@ def _collapse(density: Density, state: State, small: Collapsible, exponent: floa
             mass += math.exp(small.masses[visit] - peak)
             small.masses[visit] = mass
         result += peak + math.log(mass)
-        if len(uniforms):
+        if len(uniforms):  # draw a visit by its mass, and flip the bits of its Gray code
             visit = 0
             while small.masses[visit] < uniforms[component] * mass:
                 visit += 1
@@ -244,7 +248,7 @@ def _collapse(density: Density, state: State, small: Collapsible, exponent: floa
                 if (visit ^ visit >> 1) >> bit & 1:
                     _flip_log_likelihood(density, state, small.members[component, bit])
                     _flip(density, state, small.members[component, bit])
-    result += density.log_rate[state.totals[-1]] - slope * state.totals[-1]
+    result += density.log_z_prior[state.totals[-1]] - slope * state.totals[-1]
     return result + state.log_priors[0] + state.log_priors[1]
 
 
@@ -288,7 +292,8 @@ def run_chain(
 ) -> None:
     """Run one chain from the first row of `trace`, and write there the hypothesis after each sweep.
 
-    A sweep has its own exponent of the likelihood and its row of `uniforms` (sweeps, free + 2 × uncertain).
+    A sweep has its own exponent of the likelihood and its row of `uniforms` (sweeps, free + 2 × uncertain): a
+    number for each free label, for each parameter's proposal and, from the end, for each one's acceptance.
     The collapsed moves, a row of `move_uniforms` each, are spread evenly among the sweeps. The proposals'
     `widths` adapt during the first `warm_up` sweeps. `conditionals` (sweeps, objects) gets each free object's
     probability of being a blicket, given all the rest.
@@ -297,7 +302,7 @@ def run_chain(
     _load(density, state, trace.labels[0], trace.positions[0])
     for sweep in range(sweeps):
         exponent = exponents[sweep]
-        if sweep * moves % sweeps < moves:
+        if sweep * moves % sweeps < moves:  # true for `moves` evenly spaced sweeps
             _collapsed_move(density, state, small, exponent, move_uniforms[sweep * moves // sweeps])
         for site in range(len(free)):
             item = free[site]

@@ -40,7 +40,7 @@ def classes_for(form: Form, component: Component) -> Classes:
 
 @lru_cache(maxsize=16)
 def _shared_outcomes(form: Form, grid: Grid, rows: range) -> dict[tuple[int, int], Array]:
-    """The cache of `Tabulator.log_outcomes` for all the designs that use one small grid."""
+    """An empty dictionary that, being cached, every `Tabulator` on these rows shares for `log_outcomes`."""
     return {}
 
 
@@ -60,8 +60,8 @@ class Tabulator:
         shared = self.size <= _MAX_SHARED_NODES and not form.uses_total
         self._outcomes = _shared_outcomes(form, grid, rows) if shared else {}
         self._tables: dict[Component, LikelihoodTable] = {}
-        self._unit = LikelihoodTable(np.ones((1, 1, self.size)), np.zeros(self.size))
-        self._last_product: tuple[tuple[Component, ...], LikelihoodTable] = (), self._unit
+        self._empty_product = LikelihoodTable(np.ones((1, 1, self.size)), np.zeros(self.size))
+        self._last_product: tuple[tuple[Component, ...], LikelihoodTable] = (), self._empty_product
 
     @cached_property
     def nodes(self) -> tuple[Array, Array]:
@@ -82,15 +82,16 @@ class Tabulator:
             self._outcomes[widest, total] = logs
         return self._outcomes[widest, total]
 
-    def table(self, integrand: Integrand, rate: Array | None = None) -> LikelihoodTable:
-        """The integrand's table or, given the prior `rate` (totals,) of an assignment, its sum over totals."""
+    def table(self, integrand: Integrand, z_prior: Array | None = None) -> LikelihoodTable:
+        """The integrand's table or, given `z_prior` (totals,), its sum over totals."""
         *others, last = integrand.components
         if not others:
-            return self._component_table(last, integrand.propositions, rate)
+            return self._component_table(last, integrand.propositions, z_prior)
         earlier, table = self.product(tuple(others)), self._component_table(last, integrand.propositions)
-        if rate is None:
+        if z_prior is None:
             return _convolve(earlier, table)
-        rest = rate[np.add.outer(range(last.size + 1), range(earlier.values.shape[1]))] @ earlier.values[0]
+        # For each total of the last component, sum the others out first: (its totals, nodes).
+        rest = z_prior[np.add.outer(range(last.size + 1), range(earlier.values.shape[1]))] @ earlier.values[0]
         values = np.einsum("ptn,tn->pn", table.values, rest)[:, None]
         return LikelihoodTable(values, table.log_scale + earlier.log_scale)
 
@@ -98,12 +99,12 @@ class Tabulator:
         """The table of several components together. It continues from the last product, if that is a prefix."""
         done, table = self._last_product
         if components[: len(done)] != done:
-            done, table = (), self._unit
+            done, table = (), self._empty_product
         for component in components[len(done) :]:
             if component not in self._tables:
                 self._tables[component] = self._component_table(component, ())
             factor = self._tables[component]
-            table = factor if table is self._unit else _convolve(table, factor)
+            table = factor if table is self._empty_product else _convolve(table, factor)
         self._last_product = components, table
         return table
 
@@ -131,16 +132,20 @@ class Tabulator:
             yield part, histograms @ logs[:, part]
 
     def _component_table(
-        self, component: Component, propositions: Sequence[Proposition], rate: Array | None = None
+        self, component: Component, propositions: Sequence[Proposition], z_prior: Array | None = None
     ) -> LikelihoodTable:
-        """One component's table, accumulated over groups of its classes."""
+        """One component's table, accumulated over groups of its classes.
+
+        For each group: count its members by term, weight the counts by the classes' likelihoods, and combine the
+        terms into propositions. Only the totals that the group has are computed.
+        """
         classes = classes_for(self.form, component)
         precision = self._precision(component, classes)
-        shape = (1 + len(propositions), component.size + 1 if rate is None else 1, self.size)
+        shape = (1 + len(propositions), component.size + 1 if z_prior is None else 1, self.size)
         per_class = (1 + sum(proposition.terms for proposition in propositions)) * shape[1] * classes.depth
         size, table = max(_MIN_CLASSES, min(_MAX_CLASSES, _MAX_COUNTS // per_class)), None
         for total, which in self.class_groups(classes, size):
-            counts = classes.counts(which, propositions, rate)
+            counts = classes.counts(which, propositions, z_prior)
             present = np.flatnonzero(counts[0].any((1, 2)))
             totals = slice(present[0], present[-1] + 1) if len(present) else slice(1)
             sums, log_scale = self._sum_over_classes(classes, which, counts[:, totals], precision)
@@ -229,8 +234,8 @@ def _convolve(earlier: LikelihoodTable, last: LikelihoodTable) -> LikelihoodTabl
 
     values[total] = Σ_k last[k] · earlier[total - k], written in place, since temporaries would be as large as it.
     """
-    (height, count, nodes), length = last.values.shape, earlier.values.shape[1]
-    values = np.empty((height, length + count - 1, nodes))
+    (outputs, count, nodes), length = last.values.shape, earlier.values.shape[1]
+    values = np.empty((outputs, length + count - 1, nodes))
     for total in range(length + count - 1):
         low, high = max(0, total - length + 1), min(total + 1, count)
         backward = earlier.values[0, total - high + 1 : total - low + 1][::-1]

@@ -39,6 +39,7 @@ class Prior:
 
     @staticmethod
     def beta(mean: Array, size: Array) -> "Prior":
+        """`size` is a + b, the number of observations that the prior is worth."""
         return Prior("beta", np.stack([mean * size, (1 - mean) * size], 1))
 
     @staticmethod
@@ -143,7 +144,9 @@ class Priors:
     def log_assignment(self, objects: int, blickets: float, non_blickets: float) -> Array:
         """log P(one assignment with 0 … `objects` blickets), the rate integrated out: (batch, objects + 1).
 
-        This is the Beta-binomial as a Pólya urn, which stays exact as the size goes to infinity.
+        `blickets` and `non_blickets` are the objects that were sorted in view. This is the Beta-binomial as a Pólya
+        urn, which stays exact as the size goes to infinity. Every order of draws is equally likely, so take the
+        blickets first: `yes` and `no` are the urn's two weights after `drawn` draws of their own kind.
         """
         if self.rate_size.min() < 1e-100:
             raise BlicketError("rate_size is too extreme to work with. Use at least 1e-100.")

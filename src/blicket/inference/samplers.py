@@ -58,7 +58,7 @@ def run_chains(density: Density, starts: Hypotheses, steps: int, rng: np.random.
             density, state, small, widths, exponents, warm_up, move_uniforms, uniforms, trace, conditionals
         )
         moments.append(np.dstack([_split_moments(own[warm_up:]) for own in (conditionals, trace.positions)]))
-    means, variances = np.concatenate(moments, 1)
+    means, variances = np.concatenate(moments, 1)  # each (half-chains, objects + 2 parameters)
     draws = Hypotheses(np.concatenate(labels[:, warm_up:]), np.concatenate(positions[:, warm_up:]))
     return Chains(draws, means[:, :-2].reshape(chains, 2, -1).mean(1), float(r_hat(means, variances).max()))
 
@@ -79,7 +79,7 @@ def r_hat(means: Array, variances: Array) -> Array:
 def random_walk(density: Density, hypotheses: Hypotheses, steps: Array, rng: np.random.Generator) -> None:
     """Update each hypothesis in place, by its own number of Metropolis `steps` (rows,).
 
-    The random numbers of a row's nth step do not depend on how many steps any row takes.
+    It uses common random numbers: those of a row's nth step do not depend on how many steps any row takes.
     """
     most = steps.max() if len(density.graph.free) + len(density.uncertain) else 0
     state, chunk = State.empty(density.graph), max(1, CACHE_ELEMENTS // len(steps))

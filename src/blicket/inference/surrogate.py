@@ -28,7 +28,7 @@ from blicket.inference.quadrature import Axis, Grid, continuous_axis, discrete_a
 _BROAD_CURVATURE = 16  # a broad prior's standard deviation is at least a quarter of its mean,
 _BROAD_MODE = {"gamma": 3.2, "beta": 4.8}  # and the log or logit of its mode is within a fit's bounds
 _BOUNDS = {"gamma": (-25, 8), "beta": (-25, 25)}  # logs or logits; the likelihood levels off outside
-_FULL_EVENTS, _LATER_SHARE = 30, 1 / 4  # many events seldom sharpen the likelihood as much as they could
+_FULL_EVENTS, _LATER_SHARE = 30, 1 / 4  # the spacing allows for at most so many events plus this share of all
 _SVD_TOLERANCE = 1e-8  # singular values below this share of the largest are dropped
 _SPAN_TOLERANCE = 1e-11  # the same for the broad priors' own weights, which must be spanned more closely
 _SKETCH_COLUMNS = 280  # comfortably more than the rank that is kept
@@ -51,7 +51,8 @@ def build_surrogate(
 ) -> "Surrogate | None":
     """A surrogate for priors of the same kinds as `like`, or None if its table would be too large.
 
-    Each `refinement` halves the grid's spacing and tightens the tolerances.
+    Many events seldom sharpen the likelihood as much as they could, so the grid is coarser than `exact`'s. Each
+    `refinement` halves its spacing and tightens the tolerances.
     """
     first, second = (_EXTREMES.get(prior.kind, prior) for prior in (like.first, like.second))
     events = integrator.exponent * max(integrand.events for integrand in integrands)
@@ -93,9 +94,9 @@ class Surrogate:
     def __call__(self, priors: Priors) -> list[Array]:
         """For each integrand, the probabilities and last the log evidence: (batch, propositions + 1)."""
         pair = priors.tempered(self._exponent)
-        rates, log_scales = self._rates(priors)
-        sums = self._sum_totals(self._integrate(pair), rates, slice(None))
-        unreliable, found = self._check_small(sums, pair, rates), []
+        z_priors, log_scales = self._z_priors(priors)
+        sums = self._sum_totals(self._integrate(pair), z_priors, slice(None))
+        unreliable, found = self._check_small(sums, pair, z_priors), []
         for index, (own, redo) in enumerate(zip(sums, unreliable, strict=True)):
             own[0, redo] = 1  # a placeholder, since it may be zero or negative
             found.append(np.vstack([np.clip(own[1:] / own[0], 0, 1), np.log(own[0]) + log_scales[index]]).T)
@@ -103,22 +104,22 @@ class Surrogate:
                 found[index][redo] = self._fallback(self._integrands[index], priors[redo])
         return found
 
-    def _rates(self, priors: Priors) -> tuple[list[Array], list[Array]]:
-        """For each integrand, the weights of its totals (totals, batch), and their log scale (batch,)."""
+    def _z_priors(self, priors: Priors) -> tuple[list[Array], list[Array]]:
+        """For each integrand, p(z) times the table's peak at each total (totals, batch), and its log scale."""
         urns = [(integrand.objects, *integrand.sorted_counts) for integrand in self._integrands]
         log_priors = {urn: self._exponent * priors.log_assignment(*urn).T for urn in set(urns)}
         logs = [log_priors[urn] + peaks[:, None] for urn, peaks in zip(urns, self._log_peaks, strict=True)]
         scales = [log.max(0) for log in logs]
         return [np.exp(log - scale) for log, scale in zip(logs, scales, strict=True)], scales
 
-    def _sum_totals(self, integrals: Array, rates: list[Array], rows: Array | slice) -> list[Array]:
+    def _sum_totals(self, integrals: Array, z_priors: list[Array], rows: Array | slice) -> list[Array]:
         """From the slices' integrals under some rows of the batch, each integrand's sums (1 + propositions, rows)."""
         return [
-            np.einsum("ptb,tb->pb", integrals[own].reshape(-1, len(rate), integrals.shape[1]), rate[:, rows])
-            for own, rate in zip(self._slices, rates, strict=True)
+            np.einsum("ptb,tb->pb", integrals[own].reshape(-1, len(p), integrals.shape[1]), p[:, rows])
+            for own, p in zip(self._slices, z_priors, strict=True)
         ]
 
-    def _check_small(self, sums: list[Array], pair: tuple[Prior, Prior], rates: list[Array]) -> Array:
+    def _check_small(self, sums: list[Array], pair: tuple[Prior, Prior], z_priors: list[Array]) -> Array:
         """Correct the `sums` in place where that is cheap, and say which remain unreliable: (integrands, batch).
 
         The errors of compression and interpolation are relative to the table's peak, so they can swamp a small
@@ -129,7 +130,7 @@ class Surrogate:
 
         def recompute(rows: Array, order: int, cutoff: int) -> list[Array]:
             integrals = self._uncompressed(pair[0][rows], pair[1][rows], order, cutoff)
-            return self._sum_totals(integrals, rates, rows)
+            return self._sum_totals(integrals, z_priors, rows)
 
         evidence, halvings = np.array([own[0] for own in sums]), sum(map(_halvings, self._grid, pair))
         unreliable, small = evidence <= _FLOORS[0], evidence <= _FLOORS.take(halvings, mode="clip")
@@ -154,7 +155,7 @@ class Surrogate:
         return integrals
 
     def _uncompressed(self, first: Prior, second: Prior, order: int, cutoff: int) -> Array:
-        """The same from the whole table. That is slow, so rows that share their second prior share the work."""
+        """As `_integrate`, from the whole table. That is slow, so rows with one second prior share the work."""
         distinct, which = distinct_rows(second.natural)
         rows = np.argsort(which)
         left = _weights(self._grid[0], first[rows], np.eye(len(self._grid[0])), order, cutoff)
@@ -217,7 +218,7 @@ def _broad_weights(axis: Axis) -> tuple[Array, Array]:
     kind, found = axis.transform.kind, []
     for step in range(12):
         odds = np.exp(np.linspace(-1, 1, max(12, int(100 / 1.7**step))) * _BROAD_MODE[kind])
-        natural = np.stack([odds**0, 1 / odds] if kind == "gamma" else [1 + odds, 1 + 1 / odds], 1)
+        natural = np.stack([np.ones_like(odds), 1 / odds] if kind == "gamma" else [1 + odds, 1 + 1 / odds], 1)
         found.append(_weights(axis, Prior(kind, _BROAD_CURVATURE / 3**step * natural), np.eye(len(axis))))
     weights = np.vstack(found)
     _, singular, vectors = np.linalg.svd(weights, full_matrices=False)
@@ -225,6 +226,7 @@ def _broad_weights(axis: Axis) -> tuple[Array, Array]:
 
 
 def _is_broad(prior: Prior) -> Array:
+    """Which priors the compressed table is accurate for: (batch,)."""
     if prior.kind == "choice":
         return np.ones(len(prior.natural), bool)
     return (prior.curvature <= _BROAD_CURVATURE) & (np.abs(prior.mode) <= _BROAD_MODE[prior.kind])
