@@ -143,7 +143,8 @@ def status_notes(parameters: list[Record]) -> Iterator[str]:
     """A note for each doubtful status in the table of parameters, saying which have it and what it means."""
     for status, meaning in _MEANINGS.items():
         by_group = defaultdict(list)
-        for record in (record for record in parameters if record["status"] == status):
-            by_group[record["group"]].append(record["parameter"])
+        for record in parameters:
+            if record["status"] == status:
+                by_group[record["group"]].append(record["parameter"])
         if listed := "; ".join(f"{', '.join(names)} ({group})" for group, names in by_group.items()):
             yield f"These are {status}: {listed}. That is, {meaning}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from blicket.fitting.dataset import make_dataset
 from blicket.fitting.estimates import Estimate, collect, difference_table, parameter_table, status_notes
 from blicket.fitting.fitted import Fit, Trend
 from blicket.fitting.intervals import bootstrap, statuses
-from blicket.fitting.objective import Method, Objective, information_criteria, make_objective
+from blicket.fitting.objective import LeastSquares, Objective, information_criteria
 from blicket.fitting.search import find_optimum
 from blicket.fitting.sources import ModelSource, model_to_fit
 from blicket.inference.arrays import Array
@@ -21,6 +22,7 @@ from blicket.responses.reading import ResponsesSource, read_responses
 from blicket.responses.table import Responses
 from blicket.study import StudySource, load_study
 
+Method = Literal["penalized", "ml", "least_squares"]
 MAX_RESAMPLES = 20_000
 
 
@@ -129,6 +131,7 @@ def set_up(
     values: Mapping[str, float],
 ) -> Objective:
     """The objective that the arguments of `fit` describe."""
+    check_known("method", method, get_args(Method))
     study, shared = load_study(study), as_list(shared)
     named = [*as_list(free), *shared, *(trend or ())]
     if both := set(named) & set(values):
@@ -139,7 +142,8 @@ def set_up(
     chosen, dataset = with_reference(chosen, data, reference), make_dataset(data)
     with at(study.source):
         bound = BoundModel(chosen, dataset.study, dataset.items, seed)
-        objective = make_objective(bound, dataset, method, seed)
+        kind = LeastSquares if method == "least_squares" else Objective
+        objective = kind(bound, dataset, float(method == "penalized"), seed)
     if idle := set(named) - objective.search.free:
         raise BlicketError(
             f"{min(idle)} has no effect on these answers, so it cannot be fitted. Leave it out."

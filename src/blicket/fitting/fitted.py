@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -53,7 +53,7 @@ class Fit(Result):
     study: Study
     model: Model
     estimates: Mapping[str, Mapping[str, Array]]
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, Any]
     trend: Trend | None = None
 
     parameters, predictions, differences, summary = Table(), Table(), Table(), Table()

@@ -6,12 +6,12 @@ and `weights` is (problems, subgroups × terms), with the blocks of each set nex
 """
 
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from blicket.errors import BlicketError, check_known
+from blicket.errors import BlicketError
 from blicket.fitting.cells import Cells, sum_by
 from blicket.fitting.dataset import Dataset
 from blicket.fitting.design_matrix import DesignMatrix
@@ -21,7 +21,6 @@ from blicket.models.bound import BoundModel
 from blicket.models.learner import Search
 from blicket.models.parameters import Parameter, Values
 
-Method = Literal["penalized", "ml", "least_squares"]
 _STEP = 1e-5  # of forward differences: near the root of the rounding error, where it equals the truncation's
 _CHUNK = 2**21  # numbers held at once
 _MIN_WIDTH = 100  # numbers reckoned for each row of a batch at least, since the learner needs memory too
@@ -147,13 +146,6 @@ class LeastSquares(Objective):
         cells, error = seen.sum((1, 2)), (residuals**2).sum((1, 2)) + 1e-9  # a perfect fit stays finite
         precision = (cells / error)[:, None, None]
         return -cells / 2 * np.log(error), residuals * precision, seen * precision
-
-
-def make_objective(bound: BoundModel, dataset: Dataset, method: Method, seed: int) -> Objective:
-    """The objective of one of `fit`'s methods. Only `penalized` has a prior."""
-    check_known("method", method, get_args(Method))
-    kind = LeastSquares if method == "least_squares" else Objective
-    return kind(bound, dataset, float(method == "penalized"), seed)
 
 
 def information_criteria(
