@@ -1,6 +1,7 @@
 """Cross-validation against refitting by hand, and the rivals against their formulas."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -183,3 +184,17 @@ def test_one_design_under_other_letters_is_held_out_with_its_twin():
     study = {"conditions": {name: {"phases": [{"events": events}]} for name, events in designs.items()}}
     result = blicket.compare(study, blicket.simulate(study), ["adults"], holdout="condition")
     assert list(result.folds.fold) == ["first + again", "other"]
+
+
+def test_models_differ_whatever_the_units_of_the_answers():
+    class Milliseconds(blicket.ResponseModel):
+        """Every answer has a tiny density, under any belief."""
+
+        def log_probability(self, answers, expected, values):
+            return stats.norm.logpdf(answers, 20_000 * expected, 5000)
+
+    phases = [{"events": "A- B- C- AB- AC+ BC-"}, {"events": "D- D- D- E- DF+ DF+", "ask_count": "D"}]
+    times = pd.DataFrame({"participant": range(4), "condition": "only", "count:D": [1000, 2000, 3000, 4000]})
+    models = [replace(blicket.load_model(name), own_responses=(("count", Milliseconds),)) for name in FIXED]
+    ranked = blicket.compare({"conditions": {"only": {"phases": phases}}}, times, models).models
+    assert ranked.model.tolist() == ["adults+fixed", "children+fixed"]

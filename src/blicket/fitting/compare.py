@@ -208,13 +208,8 @@ def _nested_choice(picks: list[_HeldOut], split: Folds) -> _HeldOut:
 def _tables(results: list[_HeldOut], dataset: Dataset, cells: Cells, split: Folds) -> dict[str, list[Record]]:
     """The tables of a `Comparison`, from results sorted best first. Scores are per answer."""
     people, best = dataset.answers.people, results[0].scores
-    types, codes = np.unique(
-        [dataset.study.answer_type(i.question).name for i in dataset.items], return_inverse=True
-    )
-    breakdowns = {
-        "folds": ("fold", split.fold, split.names),
-        "questions": ("kind", codes[dataset.answers.item], types.tolist()),
-    }
+    types, codes = dataset.answer_types()
+    breakdowns = {"folds": ("fold", split.fold, split.names), "questions": ("kind", codes, types)}
     tables: dict[str, list[Record]] = {"models": [], "folds": [], "questions": [], "predictions": []}
     for name, scores, predictions, _, criteria in results:
         row = {"model": name, "log_score": float(scores.sum() / people.sum())}

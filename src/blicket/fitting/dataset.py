@@ -46,6 +46,12 @@ class Dataset:
         places = {condition.name: place for place, condition in enumerate(self.study.conditions)}
         return np.array([places[item.episode.name] for item in self.items])[self.answers.item]
 
+    def answer_types(self) -> tuple[list[str], Array]:
+        """The names of the question types that were answered, and each answer's index among them."""
+        by_item = [self.study.answer_type(item.question).name for item in self.items]
+        names, codes = np.unique(by_item, return_inverse=True)
+        return names.tolist(), codes[self.answers.item]
+
     def strata(self) -> Array:
         """Each individual's stratum, within which resamples are drawn and folds are balanced: (individuals,).
 

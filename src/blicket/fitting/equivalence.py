@@ -16,6 +16,7 @@ class Equivalence:
     """Finds the models that give every answer the same probability whenever their parameters agree.
 
     Each is evaluated at a few random settings, in which parameters of the same name take the same values.
+    A density depends on the answers' units, so the tolerance is relative to the greatest for each type.
     """
 
     def __init__(self) -> None:
@@ -35,8 +36,10 @@ class Equivalence:
             design.centre + _SPREAD * design.spread * np.concatenate(offsets), design.low, design.high
         )
         chances = np.exp((weights @ objective.log_probability(x, objective.search).T).T / weights.sum(1))
+        types, codes = objective.dataset.answer_types()
+        peaks = np.array([chances[:, codes == code].max(initial=0) for code in range(len(types))])
         for name, other in self._seen.items():
-            if np.allclose(chances, other, _TOLERANCE, _TOLERANCE):
+            if np.allclose(chances, other, _TOLERANCE, _TOLERANCE * peaks[codes]):
                 return name
         self._seen[objective.model.name] = chances
         return None
