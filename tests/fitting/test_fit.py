@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -452,3 +453,27 @@ def test_version_1_files_keep_their_reference_group_trend_and_published_values()
     assert blicket.load_fit(STORED / "reference_fit_v1.json").model.reference == "adults"
     assert blicket.load_fit(STORED / "trend_fit_v1.json").model.trend == (("yes_bias", "age"),)
     assert blicket.compare("lucas2014", models=[STORED / "preset_model_v1.json"]).models.parameters[0] == 2
+
+
+def test_an_impossible_answer_is_refused():
+    """It once left the starting values in place, with intervals of no width."""
+
+    class NeverNo(blicket.ResponseModel):
+        def log_probability(self, answers, expected, values):
+            return np.where(answers == 1, np.log(expected), -np.inf)
+
+    model = replace(COIN, own_responses=(("judgment", NeverNo),))
+    for analyse in (blicket.fit, blicket.compare):
+        with pytest.raises(blicket.BlicketError, match="not finite"):
+            analyse(ONE, coin_tosses(8, 2), model)
+
+
+@pytest.mark.parametrize("source", [["adults", "children"], COIN.learner])
+def test_what_is_not_a_model_is_refused(source):
+    with pytest.raises(blicket.BlicketError, match="is not a model"):
+        blicket.fit(ONE, coin_tosses(8, 2), source)
+
+
+def test_a_covariate_is_refused_without_a_trend():
+    with pytest.raises(blicket.BlicketError, match="no trend"):
+        blicket.fit(ONE, coin_tosses(8, 2), COIN, resamples=0).model_for(at=5)

@@ -86,6 +86,8 @@ class Fit(Result):
                     f"{self.trend.covariate} was fitted from {low:g} to {high:g}. Choose a value in that range."
                 )
             share = (at - low) / (high - low)
+        elif at is not None:
+            raise BlicketError("the fit has no trend to read at a value. Leave out at=.")
         draws = {}
         for name, ends in self.estimates[group].items():
             p = self.model[name]

@@ -24,7 +24,13 @@ def find_optimum(objective: Objective, weights: Array) -> Array:
     they disagree, `objective.search` is refined in place and the search is run again.
     """
     while True:
-        x, _ = maximise(objective, weights, _starts(objective, weights), tolerance=1e-6)
+        with np.errstate(invalid="ignore"):  # an impossible answer gives NaNs, which are refused below
+            x, value = maximise(objective, weights, _starts(objective, weights), tolerance=1e-6)
+        if not np.isfinite(value).all():
+            raise BlicketError(
+                f'model "{objective.model.name}" gives some answer a log probability that is not finite. '
+                "Check that its response model allows every answer in the data."
+            )
         if objective.model.learner.simulated or not objective.search.free:
             return x
         first = x[: objective.design.blocks]

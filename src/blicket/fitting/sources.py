@@ -61,6 +61,10 @@ def open_source(source: ModelSource, study: Study | None) -> Model | Fit:
         return source
     if source is None:
         return build((study.task if study else MACHINE).presets[0], study)
+    if not isinstance(source, str | os.PathLike):
+        raise BlicketError(
+            f"a {type(source).__name__} is not a model. Give one name, file, fit or Model, as Model.of makes."
+        )
     if find_entry(source) or not os.path.isfile(source):
         return build(os.fspath(source), study)
     with at(os.fspath(source)):
