@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,12 @@ _OUTCOMES = {"+": 1, "on": 1, "-": 0, "off": 0}
 _CHOOSERS = {"participant": True, "child": True, "self": True, "experimenter": False}
 
 
+class _Seen(NamedTuple):
+    phase: int
+    event: Event
+    choice: int | None  # the mask of the objects, if the participant chose them
+
+
 def read_events(
     source: FilePath | pd.DataFrame,
     people: pd.DataFrame,
@@ -42,7 +49,7 @@ def read_events(
         raise BlicketError("an events table needs a study with phases. Give each sample its own condition.")
     log = ExclusionLog()
     rows = _load(source, book, questions, log)
-    rows = rows.assign(who=_owners(rows, people, book))
+    rows = rows.assign(who=_find_owners(rows, people, book))
     rows = log.drop(rows, rows["who"] < 0, "participant not among the responses")
     if rows.empty:
         raise BlicketError("no participant here is among the responses. Use the same IDs in both.")
@@ -54,13 +61,11 @@ def read_events(
     if empty := int((rows["objects"] == "").sum()):
         log.notes.append(f"{empty} event(s) list no objects, and count as tests of the empty machine.")
     names = ["condition", "phase", "objects", "outcome", "chosen_by"]
-    codes, events = parse_distinct(rows, names, partial(_event, book, questions, "chosen_by" in rows))
-    steps, phases = parse_rows(rows, ["step"], _step, float), np.array([event[0] for event in events])[codes]
-    refuse_repeats(
-        rows,
-        joint_codes(rows["who"], phases, steps),
-        "one participant has this step twice. Number each once.",
-    )
+    codes, events = parse_distinct(rows, names, partial(_parse_event, book, questions, "chosen_by" in rows))
+    steps = parse_rows(rows, ["step"], _parse_step, float)
+    phases = np.array([event.phase for event in events])[codes]
+    repeated = "one participant has this step twice. Number each once."
+    refuse_repeats(rows, joint_codes(rows["who"], phases, steps), repeated)
     seen = defaultdict(list)
     order = np.argsort(steps, kind="stable")
     for who, code in zip(rows["who"].to_numpy()[order].tolist(), codes[order].tolist(), strict=True):
@@ -70,7 +75,7 @@ def read_events(
     for who, own in sorted(seen.items()):
         person, group, condition = owners[who]
         with at(f"the participant in row {people.index[who]} of the responses"):
-            episodes[person], tests = _episode(questions.study[condition], own)
+            episodes[person], tests = _add_events(questions.study[condition], own)
         shared = {"person": person, "group": group, "condition": condition, "question": TEST.name}
         choices += [shared | test | {"count": 1, "sd": np.nan} for test in tests]
     if without := people["person"].nunique() - len(episodes):
@@ -99,7 +104,7 @@ def _load(
     return log.drop(rows, (rows[list(_NEEDED[1:])] == "").all(axis=1), "no event")
 
 
-def _owners(rows: pd.DataFrame, people: pd.DataFrame, book: Codebook) -> np.ndarray:
+def _find_owners(rows: pd.DataFrame, people: pd.DataFrame, book: Codebook) -> np.ndarray:
     """For each event, the position in `people` of the one who saw it, or -1."""
     known = defaultdict(list)
     for who, (participant, group) in enumerate(people[["participant", "group"]].to_numpy().tolist()):
@@ -121,16 +126,13 @@ def _owners(rows: pd.DataFrame, people: pd.DataFrame, book: Codebook) -> np.ndar
     return parse_rows(rows, ["participant", "group"], find, int)
 
 
-def _step(text: str) -> float:
+def _parse_step(text: str) -> float:
     if (step := number(text)) is None:
         raise BlicketError("the step is not a number. Number each person's events in order.")
     return step
 
 
-def _event(
-    book: Codebook, questions: Questions, has_chooser: bool, *texts: str
-) -> tuple[int, Event, int | None]:
-    """The phase, the event, and the mask of the objects if the participant chose them."""
+def _parse_event(book: Codebook, questions: Questions, has_chooser: bool, *texts: str) -> _Seen:
     name, phase, objects, outcome, chooser = texts
     condition = questions.study[name]
     asking = [index for index, phase in enumerate(condition.phases) if phase.questions]
@@ -157,18 +159,16 @@ def _event(
             f"a choice among {len(pool)} objects is past the limit of {MAX_CHOICE}. "
             'To use the events as evidence only, set chosen_by to "experimenter".'
         )
-    return index, Event(members(mask, pool), bool(activated)), mask if chosen else None
+    return _Seen(index, Event(members(mask, pool), bool(activated)), mask if chosen else None)
 
 
-def _episode(
-    condition: Condition, own: list[tuple[int, Event, int | None]]
-) -> tuple[Condition, list[Record]]:
+def _add_events(condition: Condition, own: list[_Seen]) -> tuple[Condition, list[Record]]:
     if len(own) + sum(len(phase.events) * phase.repeat for phase in condition.phases) > MAX_EVENTS:
         raise BlicketError(f"is past the limit of {MAX_EVENTS} events. Check the IDs.")
     phases, tests = [], []
     for index, phase in enumerate(condition.phases):
         events, asked, pool = list(phase.events), list(phase.questions), condition.objects(index)
-        for _, event, mask in (item for item in own if item[0] == index):
+        for _, event, mask in (seen for seen in own if seen.phase == index):
             if mask is not None:
                 asked.append(Question(TEST, pool, len(events)))
                 tests.append({"phase": phase.name, "trial": len(events), "value": float(mask)})

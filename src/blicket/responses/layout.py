@@ -1,7 +1,7 @@
 """Which column is which, and so whether a table is tidy, wide or a summary."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NoReturn
 
@@ -35,12 +35,6 @@ _JSPSYCH = {"buttonpressed": "a-button", "timeelapsed": "a-plugin", "internalnod
 _SHAPING = ("participant", "condition", "question", "response")
 _EVERY_SHAPE = ("group", "condition", "phase", "trial", "exclude")
 
-HINTS = {
-    "columns": "your file's name for each column",
-    "questions": f'your name on the left; on the right the study\'s question, or "{IGNORE}"',
-    "responses": '"yes", "no", "unsure", "missing", or a rating',
-}
-
 
 @dataclass(frozen=True)
 class TableColumns:
@@ -67,7 +61,7 @@ def header_score(names: Sequence[str], book: Codebook, questions: Questions) -> 
     return len(roles.intersection(_SHAPING)) + own, len(roles) + mapped + asked
 
 
-def position(header: Sequence[str], name: str) -> int | None:
+def find_column(header: Sequence[str], name: str) -> int | None:
     """Where the one column of this name is."""
     for simplify in (fold, _bare):
         found = [index for index, column in enumerate(header) if simplify(column) == simplify(name)]
@@ -80,15 +74,13 @@ def position(header: Sequence[str], name: str) -> int | None:
 
 def find_roles(header: Sequence[str], book: Codebook, wanted: Sequence[str]) -> dict[str, int]:
     """The positions of the wanted roles that the header has. The mapping's names come first."""
-    roles = {role: position(header, name) for role, name in book.columns.items() if role in wanted}
-    free = [
-        "" if index in roles.values() or fold(name) in book.questions else name
-        for index, name in enumerate(header)
-    ]
+    roles = {role: find_column(header, name) for role, name in book.columns.items() if role in wanted}
+    taken = roles.values()
+    free = ["" if i in taken or fold(name) in book.questions else name for i, name in enumerate(header)]
     present = {_bare(name) for name in free}
     for role in wanted:
         if roles.get(role) is None:
-            roles[role] = next((position(free, name) for name in _NAMES[role] if name in present), None)
+            roles[role] = next((find_column(free, name) for name in _NAMES[role] if name in present), None)
     return {role: index for role, index in roles.items() if index is not None}
 
 
@@ -98,7 +90,7 @@ def find_columns(
     """The shape of a table of answers, and which column is which."""
     header = sheet.header
     for role, name in book.columns.items():
-        if role in (*_SHAPING, *_EVERY_SHAPE, "n", "yes", "mean", "sd") and position(header, name) is None:
+        if role in (*_SHAPING, *_EVERY_SHAPE, "n", "yes", "mean", "sd") and find_column(header, name) is None:
             raise BlicketError(
                 f"has no column {quoted(name)}, which the mapping gives for {role}. Correct the mapping."
             )
@@ -128,14 +120,14 @@ def find_columns(
         complete = "participant" in roles and bool(asked)
     if not complete or ("condition" not in roles and len(questions.study.conditions) > 1):
         _ask_for_mapping(sheet, book, questions, shape, roles, asked)
-    named = {name: _covariate(header, name) for name in covariates}
-    _remark(header, book, roles, {*roles.values(), *asked, *named.values()}, questions, log)
+    named = {name: _find_covariate(header, name) for name in covariates}
+    log.notes += _assumptions(header, book, questions, roles, {*roles.values(), *asked, *named.values()})
     roles |= {role: bare.index(name) for role, names in _PLATFORM.items() for name in names if name in bare}
     return TableColumns(shape, roles, named, asked, "" if "trial_type" in roles else plugin)
 
 
-def _covariate(header: Sequence[str], name: str) -> int:
-    if (found := position(header, name)) is None:
+def _find_covariate(header: Sequence[str], name: str) -> int:
+    if (found := find_column(header, name)) is None:
         hint = nearest(name, header)
         raise BlicketError(f'has no column "{name}". {hint if hint[-1] == "?" else "Check the name."}')
     return found
@@ -170,31 +162,23 @@ def _likely_question(name: str, questions: Questions) -> str | None:
     return max(found, key=len, default=None)
 
 
-def _remark(
-    header: Sequence[str],
-    book: Codebook,
-    roles: dict[str, int],
-    used: set[int],
-    questions: Questions,
-    log: ExclusionLog,
-) -> None:
+def _assumptions(
+    header: Sequence[str], book: Codebook, questions: Questions, roles: dict[str, int], used: set[int]
+) -> Iterator[str]:
     """Say what was assumed, and name ignored columns that look as if they were meant to be read."""
     for role, index in roles.items():
         if role not in book.columns and _bare(header[index]) != _NAMES[role][0]:
-            log.notes.append(f"The column {quoted(header[index])} was read as {role}.")
+            yield f"The column {quoted(header[index])} was read as {role}."
     parts = [part for role, part in (("group", "group"), ("exclude", "clu")) if role not in roles]
-    near = [
-        quoted(name)
-        for index, name in enumerate(header)
-        if index not in used
-        and book.question_for(name).question != IGNORE
-        and (
-            any(part in fold(name) for part in parts)
-            or ("question" not in roles and _likely_question(name, questions))
-        )
-    ]
+    near = []
+    for index, name in enumerate(header):
+        if index in used or book.question_for(name).question == IGNORE:
+            continue
+        like_a_question = "question" not in roles and _likely_question(name, questions)
+        if like_a_question or any(part in fold(name) for part in parts):
+            near.append(quoted(name))
     if near:
-        log.notes.append(f"Columns not read: {', '.join(near[:10])}. If they should be, use a mapping.")
+        yield f"Columns not read: {', '.join(near[:10])}. If they should be, use a mapping."
 
 
 def _ask_for_mapping(
@@ -202,9 +186,11 @@ def _ask_for_mapping(
 ) -> NoReturn:
     """Refuse a table whose columns are unknown, with a mapping filled in as far as names suggest."""
     header, conditions = sheet.header, [condition.name for condition in questions.study.conditions]
-    needed = {"tidy": ["participant", "question", "response"], "wide": ["participant"]}.get(
-        shape, ["question", "n", "mean" if "mean" in roles else "yes"]
-    )
+    needed = {
+        "tidy": ["participant", "question", "response"],
+        "wide": ["participant"],
+        "summary": ["question", "n", "mean" if "mean" in roles else "yes"],
+    }[shape]
     if len(conditions) > 1:
         needed.append("condition")
     lacking = [f'"{role}"' for role in needed if role not in roles]
@@ -221,9 +207,8 @@ def _ask_for_mapping(
         lacking.append(f"any of the questions ({', '.join(questions.labels[:10])})")
         likely = {index: _likely_question(name, questions) for index, name in free.items()}
         asked = [index for index, label in likely.items() if label and index not in found.values()]
-        tables["questions"] = {header[index]: likely[index] or "" for index in asked} or {
-            f"your column for {label}": label for label in questions.labels
-        }
+        guessed = {header[index]: likely[index] or "" for index in asked}
+        tables["questions"] = guessed or {f"your column for {label}": label for label in questions.labels}
     coded = {str(index): index for index in (*asked, found.get("response")) if index is not None}
     values = sheet.read_columns(coded | found)
     for table, names in (("conditions", ["condition"]), ("responses", list(coded))):
@@ -231,9 +216,9 @@ def _ask_for_mapping(
         codes = sorted(set(map(code_key, texts)))
         if 0 < len(codes) <= 12 and not all(map(questions.condition, codes)):
             tables[table] = dict.fromkeys(codes, "")
-    hints = HINTS | {"conditions": ", ".join(conditions[:30])}
+    to_fill_in = template(tables, conditions=", ".join(conditions[:30]))
     raise BlicketError(
         f"has no column for {', nor for '.join(lacking)}. A table needs participant, condition and either "
         "question and response or a column for each question; a summary needs condition, question, n and "
-        f"yes or mean. Rename the columns, or map them. {template(tables, hints)}"
+        f"yes or mean. Rename the columns, or map them. {to_fill_in}"
     )

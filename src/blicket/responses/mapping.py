@@ -21,6 +21,13 @@ _CODES = ("groups", "conditions", "phases", "responses", "counts", "choices", "e
 IGNORE = "ignore"
 _SEVERAL = 3  # text from this many participants is a code, and not something about one of them
 _CODE_DIGITS = 4  # a longer number may be a date of birth or a telephone number
+_HINTS = {
+    "columns": "your file's name for each column",
+    "questions": f'your name on the left; on the right the study\'s question, or "{IGNORE}"',
+    "responses": '"yes", "no", "unsure", "missing", or a rating',
+    "counts": 'a count, or "missing"',
+    "choices": 'an option, or "missing"',
+}
 
 MappingSource = FilePath | Mapping[str, Any]
 
@@ -71,33 +78,33 @@ def load_mapping(source: MappingSource | None) -> Codebook:
                 raise BlicketError(f'"{table}" must be a table. Write [{table}], and its entries below.')
             for key, value in entries.items():
                 with at(f"[{table}], {quoted(text_of(key))}"):
-                    _enter(book, table, text_of(key), value)
+                    _add_entry(book, table, text_of(key), value)
         if len({fold(column) for column in book.columns.values()}) < len(book.columns):
             raise BlicketError("[columns] gives one column two roles. Keep one.")
         return book
 
 
-def _enter(book: Codebook, table: str, key: str, value: Any) -> None:
+def _add_entry(book: Codebook, table: str, key: str, value: Any) -> None:
     entries: dict[str, Any]
     if table == "columns":
-        entries, key, value = book.columns, squash(key).replace(" ", "_"), _text(value)
+        entries, key, value = book.columns, squash(key).replace(" ", "_"), _entry_text(value)
         if key not in ROLES:
             hint = 'Write the role first, as in participant = "ID"; questions go under [questions].'
             raise BlicketError(f"is not a column's role. {nearest(key, ROLES)} {hint}")
     elif table == "questions":
         parts = value if isinstance(value, Mapping) else {"question": value}
-        parts = {fold(str(name)): _text(part) for name, part in parts.items()}
+        parts = {fold(str(name)): _entry_text(part) for name, part in parts.items()}
         if not {"question"} <= parts.keys() <= {"question", "phase", "trial"}:
             raise BlicketError('write "D", or { question = "D", phase = "test", trial = 1 }.')
         entries, key, value = book.questions, fold(key), MappedQuestion(**parts)
     else:
-        entries, key, value = book.codes.setdefault(table, {}), code_key(key), _text(value)
+        entries, key, value = book.codes.setdefault(table, {}), code_key(key), _entry_text(value)
     if key in entries:
         raise BlicketError("is given twice (letter case and leading zeros do not count). Keep one.")
     entries[key] = value
 
 
-def _text(value: Any) -> str:
+def _entry_text(value: Any) -> str:
     if isinstance(value, Mapping | list | tuple | set):
         raise BlicketError('needs one value. Put "quotes" around a name or code that has a dot in it.')
     if not text_of(value):
@@ -107,10 +114,8 @@ def _text(value: Any) -> str:
 
 def plain_codes(texts: pd.Series, rows: pd.DataFrame) -> list[str]:
     """Those `texts`, one for each of the `rows`, that a message may show because they name no one."""
-    given = pd.DataFrame(
-        {"text": texts.array, "id": rows["participant"].array if "participant" in rows else ""}
-    )
-    given = given.drop_duplicates().astype(str)
+    ids = rows["participant"].array if "participant" in rows else ""
+    given = pd.DataFrame({"text": texts.array, "id": ids}).drop_duplicates().astype(str)
     by_code = given.assign(id=given["id"].map(id_key)).groupby(given["text"].map(code_key))
     people = by_code["id"].nunique()
     return [
@@ -126,14 +131,13 @@ def plain_codes(texts: pd.Series, rows: pd.DataFrame) -> list[str]:
     ]
 
 
-def template(tables: Mapping[str, Mapping[str, str]], hints: Mapping[str, str]) -> str:
-    """The end of an error: a mapping to fill in, with a comment on each table."""
+def template(tables: Mapping[str, Mapping[str, str]], **hints: str) -> str:
+    """The end of an error: a mapping to fill in, with a comment on each table, usual or from `hints`."""
     lines = ["Save this as mapping.toml, fill it in, and give it with --mapping (in Python, mapping=):"]
     for table, entries in tables.items():
-        lines += ["", f"[{table}]  # {hints[table]}"]
+        lines += ["", f"[{table}]  # {(_HINTS | hints)[table]}"]
         for key, value in list(entries.items())[:60]:
             name = key if table == "columns" else json.dumps(key[:80], ensure_ascii=False)
             lines.append(f"{name} = {json.dumps(value[:80], ensure_ascii=False)}")
-    return "\n".join(
-        [*lines, "", "# Text that could identify someone is not listed. Add any that is a code."]
-    )
+    lines += ["", "# Text that could identify someone is not listed. Add any that is a code."]
+    return "\n".join(lines)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from blicket.errors import BlicketError, at
-from blicket.responses.layout import HINTS
 from blicket.responses.mapping import Codebook, code_key, plain_codes, template
 from blicket.responses.placing import number_trials
 from blicket.responses.questions import Questions
@@ -57,32 +56,29 @@ def read_answers(rows: pd.DataFrame, book: Codebook, questions: Questions, log: 
     """The rows with `trial`, `value`, `count` and `sd`. Missing and unsure answers are still among them."""
     study = questions.study
     asked = list(dict.fromkeys(cell.question for cell in questions.cells))
-    kinds = np.array([asked.index(cell.question) for cell in questions.cells])[rows["cell"]]
+    which = np.array([asked.index(cell.question) for cell in questions.cells])[rows["cell"]]
 
-    def read(kind: int, text: str, plugin: str) -> float:
+    def read(index: int, text: str, plugin: str) -> float:
         try:
-            with at(f"question {asked[kind].label}"):
-                return _value(asked[kind], _unwrapped(text), fold(plugin), book, study)
+            with at(f"question {asked[index].label}"):
+                return _parse_answer(asked[index], _unwrap(text), fold(plugin), book, study)
         except UnknownCode as error:
-            table = asked[kind].type.mapping_table
-            alike = rows[
-                np.isin(kinds, [i for i, other in enumerate(asked) if other.type.mapping_table == table])
-            ]
+            table = asked[index].type.mapping_table
+            alike = rows[np.array([other.type.mapping_table == table for other in asked])[which]]
             answers = alike["response"].map(lambda text: next(iter(survey_answers(text).values()), text))
             codes = map(code_key, plain_codes(answers, alike)[:12])
             entries = {code: book.codes.get(table, {}).get(code, "") for code in codes}
-            hints = HINTS | {"counts": 'a count, or "missing"', "choices": 'an option, or "missing"'}
-            error.args = (f"{error} {template({table: entries}, hints)}",)
+            error.args = (f"{error} {template({table: entries})}",)
             raise
 
-    value = parse_rows(rows.assign(kind=kinds), ["kind", "response", "trial_type"], read, float)
+    value = parse_rows(rows.assign(which=which), ["which", "response", "trial_type"], read, float)
     refuse_repeats(
         rows,
         joint_codes(rows["person"], rows["cell"], rows["asking"]),
         "one participant answers the same question twice. If it was asked again, number the askings in a "
         "trial column; if these are two people, give them different IDs; otherwise remove one.",
     )
-    judged = value[np.array([question.type.is_binary for question in asked])[kinds]]
+    judged = value[np.array([question.type.is_binary for question in asked])[which]]
     log.notes += _doubts(judged, study, "qualtrics" in rows and "responses" not in book.codes)
     return rows.assign(value=value, trial=number_trials(rows, rows["person"].to_numpy()), count=1, sd=np.nan)
 
@@ -100,7 +96,7 @@ def _doubts(judged: np.ndarray, study: Study, qualtrics: bool) -> Iterator[str]:
         yield "Check that these are the ratings that people saw, and not Qualtrics's codes for the choices."
 
 
-def _unwrapped(text: str) -> str:
+def _unwrap(text: str) -> str:
     """The answer inside what a jsPsych survey with one question stores: {"Q0": "Yes"}."""
     answers = list(survey_answers(text).values())
     if len(answers) > 1:
@@ -111,15 +107,14 @@ def _unwrapped(text: str) -> str:
     return answers[0] if answers else text
 
 
-def _value(question: Question, raw: str, plugin: str, book: Codebook, study: Study) -> float:
+def _parse_answer(question: Question, raw: str, plugin: str, book: Codebook, study: Study) -> float:
     answers = study.answer_type(question)
     codes = book.codes.get(answers.mapping_table, {})
     text = codes.get(code_key(raw), raw)
     if (word := fold(text)) in MISSING or word in UNSURE:
         if answers.is_set and word.isalpha() and set(word) <= set(map(fold, question.objects)):
-            raise BlicketError(
-                f'the answer may be a set or no answer. Write "{"&".join(text)}" or "missing".'
-            )
+            as_set = "&".join(text)
+            raise BlicketError(f'the answer may be a set or no answer. Write "{as_set}" or "missing".')
         return math.nan if word in MISSING else UNSURE_VALUE
     if code_key(raw) not in codes and number(text) is not None:
         if "button" in plugin or "likert" in plugin or (answers.is_binary and "-" in plugin):
@@ -127,9 +122,8 @@ def _value(question: Question, raw: str, plugin: str, book: Codebook, study: Stu
                 "the answer is the position of a jsPsych button or key, counted from 0, and the file does not "
                 "say what that one meant."
             )
-        if answers.is_binary and any(
-            number(c) is not None and yes_or_no(to) is not None for c, to in codes.items()
-        ):
+        mapped = (meaning for code, meaning in codes.items() if number(code) is not None)
+        if answers.is_binary and any(yes_or_no(meaning) is not None for meaning in mapped):
             text = ""  # once a mapping gives some number for yes or no, 0 and 1 no longer go without saying
     return answers.parse(text, question)
 
@@ -138,7 +132,7 @@ def read_covariates(rows: pd.DataFrame, names: Sequence[str], log: ExclusionLog)
     """A number for each person and covariate, from the columns `covariate <name>`."""
     columns = {}
     for name in names:
-        values = pd.Series(_numbers(rows, name), rows.index).groupby(rows["person"].to_numpy())
+        values = pd.Series(_parse_covariate(rows, name), rows.index).groupby(rows["person"].to_numpy())
         refuse(
             rows,
             (values.cummax() > values.cummin()).to_numpy(),
@@ -150,7 +144,7 @@ def read_covariates(rows: pd.DataFrame, names: Sequence[str], log: ExclusionLog)
     return pd.DataFrame(columns)
 
 
-def _numbers(rows: pd.DataFrame, name: str) -> np.ndarray:
+def _parse_covariate(rows: pd.DataFrame, name: str) -> np.ndarray:
     column = f"covariate {name}"
     decimal_commas = any(
         "," in text and number(text) is not None and not may_be_thousands(text)

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
 from blicket.errors import BlicketError, at, nearest
-from blicket.responses.layout import HINTS
 from blicket.responses.mapping import IGNORE, Codebook, code_key, plain_codes, template
 from blicket.responses.questions import Cell, Questions
 from blicket.responses.rows import ExclusionLog, joint_codes, parse_distinct, parse_rows, refuse
@@ -39,7 +39,7 @@ def place_people(
             refuse(rows, unasked & ~is_blank(rows, answers), "has an answer but no question. Fill it in.")
         rows = log.drop(rows, unasked, "no question")
         ignored = parse_rows(
-            rows, ["question"], lambda text: book.question_for(text).question == IGNORE, bool
+            rows, ["question"], lambda name: book.question_for(name).question == IGNORE, bool
         )
         rows = log.drop(rows, ignored, "question ignored by the mapping")
     if "group" not in rows or (is_blank(rows, ["group"]).all() and "groups" not in book.codes):
@@ -49,7 +49,8 @@ def place_people(
         rows = rows.assign(condition=categorical(np.zeros(len(rows), int), [only]))
     for role in ("group", "condition"):
         if f"{role}s" in book.codes:
-            rows = _translated(rows, role, book)
+            codes, texts = parse_distinct(rows, [role], partial(book.translate, f"{role}s"))
+            rows = rows.assign(**{role: categorical(codes, texts)})
             rows = log.drop(rows, rows[role] == IGNORE, f"{role} ignored by the mapping")
     for role in [role for role in ("participant", "group", "condition") if role in rows]:
         texts = [""] if role == "participant" else rows[role].cat.categories
@@ -58,16 +59,10 @@ def place_people(
             mend = f"Write the {role} on every row; merged cells count as blank."
             refuse(rows, absent & ~is_blank(rows, answers), f"has an answer but no {role}. {mend}")
             rows = log.drop(rows, absent, f"no {role} and no answer")
-    return rows.assign(group=_groups(rows, log), condition=_conditions(rows, questions))
+    return rows.assign(group=_merge_groups(rows, log), condition=_match_conditions(rows, questions))
 
 
-def _translated(rows: pd.DataFrame, role: str, book: Codebook) -> pd.DataFrame:
-    return rows.assign(
-        **{role: categorical(*parse_distinct(rows, [role], lambda t: book.translate(f"{role}s", t)))}
-    )
-
-
-def _groups(rows: pd.DataFrame, log: ExclusionLog) -> pd.Categorical:
+def _merge_groups(rows: pd.DataFrame, log: ExclusionLog) -> pd.Categorical:
     codes, texts = parse_distinct(rows, ["group"], str)
     keys = [code_key(text.rstrip(".,;\0")) for text in texts]
     # Later entries win: a group takes its commonest spelling, and a tie goes by the alphabet.
@@ -85,7 +80,7 @@ def _groups(rows: pd.DataFrame, log: ExclusionLog) -> pd.Categorical:
     return categorical(codes, [commonest[key] for key in keys]).reorder_categories(sorted(commonest.values()))
 
 
-def _conditions(rows: pd.DataFrame, questions: Questions) -> pd.Categorical:
+def _match_conditions(rows: pd.DataFrame, questions: Questions) -> pd.Categorical:
     names = [condition.name for condition in questions.study.conditions]
 
     def read(text: str) -> int:
@@ -95,7 +90,7 @@ def _conditions(rows: pd.DataFrame, questions: Questions) -> pd.Categorical:
         hint = f'{", ".join(names[:30])}, or "{IGNORE}"'
         raise BlicketError(
             f"the study has no such condition. {nearest(text[:40], names)} Or map your codes. "
-            + template({"conditions": dict.fromkeys(unknown[:12], "")}, {"conditions": hint})
+            + template({"conditions": dict.fromkeys(unknown[:12], "")}, conditions=hint)
         )
 
     return pd.Categorical.from_codes(parse_rows(rows, ["condition"], read, int), names)
@@ -129,18 +124,17 @@ def place_questions(
         if shape == "summary" and name not in questions.labels:
             name, option = questions.split_option(name)
         if not questions.knows(name):
-            raise BlicketError(_unknown(rows, text, name, book, questions))
+            raise BlicketError(_explain_unknown(rows, text, name, book, questions))
         phase = mapped.phase or book.translate("phases", phase)
-        cell = questions.find(
-            questions.study[condition], "" if fold(phase) in MISSING - {"."} else phase, name
-        )
+        stated = "" if fold(phase) in MISSING - {"."} else phase
+        cell = questions.find(questions.study[condition], stated, name)
         if cell is None and not blank:
             raise BlicketError(
                 f'has an answer to {quoted(name)}, which condition "{condition}" does not ask'
                 f"{' in that phase' if phase else ''}. "
                 "Correct the row, or add the question to the study."
             )
-        return (-1, -1) if cell is None else (indexes[cell], _option(cell, option, shape, book))
+        return (-1, -1) if cell is None else (indexes[cell], _parse_option(cell, option, shape, book))
 
     blank = is_blank(rows, ["yes", "mean"] if shape == "summary" else ["response"])
     names = ["condition", "phase", "question", "blank"]
@@ -148,21 +142,21 @@ def place_questions(
     rows = _sort_trials(rows.assign(cell=cell, option=option), book)
     if shape == "wide":  # a column that this person's condition does not ask is rightly blank
         rows, blank = rows[cell >= 0], blank[cell >= 0]
-        rows = rows[~_spare(rows, blank)]
+        rows = rows[~_is_untaken_branch(rows, blank)]
     else:
         rows = log.drop(rows, cell < 0, "not asked in this condition, and blank")
-    labels = [questions.labels.index(cell.question.label) for cell in questions.cells]
-    return rows.assign(label=pd.Categorical.from_codes(np.array(labels)[rows["cell"]], questions.labels))
+    labels = pd.Categorical([cell.question.label for cell in questions.cells], questions.labels)
+    return rows.assign(label=labels[rows["cell"].to_numpy()])
 
 
-def _spare(rows: pd.DataFrame, blank: np.ndarray) -> np.ndarray:
+def _is_untaken_branch(rows: pd.DataFrame, blank: np.ndarray) -> np.ndarray:
     """Blanks beside another column for the same question, as a survey's untaken branches leave."""
     slot = joint_codes(rows.index.to_numpy(), rows["cell"], rows["asking"])
     answered = np.bincount(slot, ~blank)[slot] > 0
     return blank & (answered | pd.Series(slot).duplicated().to_numpy())
 
 
-def _option(cell: Cell, text: str, shape: str, book: Codebook) -> int:
+def _parse_option(cell: Cell, text: str, shape: str, book: Codebook) -> int:
     question = cell.question
     if shape != "summary" or not question.type.is_choice:
         return -1
@@ -173,17 +167,16 @@ def _option(cell: Cell, text: str, shape: str, book: Codebook) -> int:
         return int(question.type.parse(book.translate("choices", text), question))
 
 
-def _unknown(rows: pd.DataFrame, text: str, name: str, book: Codebook, questions: Questions) -> str:
+def _explain_unknown(rows: pd.DataFrame, text: str, name: str, book: Codebook, questions: Questions) -> str:
     hint = nearest(name[:40], questions.labels)
     if fold(text) in book.questions:
         return f"the study has no question {quoted(name)}. {hint} Correct the mapping."
-    names = {text: book.question_for(text).question for text in plain_codes(rows["question"], rows)}
     unknown = {
-        text: "" for text, name in names.items() if not questions.knows(questions.split_option(name)[0])
+        code: ""
+        for code in plain_codes(rows["question"], rows)
+        if not questions.knows(questions.split_option(book.question_for(code).question)[0])
     }
-    return (
-        f"the study has no such question. {hint} Or map your names. {template({'questions': unknown}, HINTS)}"
-    )
+    return f"the study has no such question. {hint} Or map your names. {template({'questions': unknown})}"
 
 
 def _sort_trials(rows: pd.DataFrame, book: Codebook) -> pd.DataFrame:

@@ -19,6 +19,11 @@ class Cell:
     phase: str
     question: Question
 
+    @property
+    def name(self) -> str:
+        """The question's label with its phase, as in `test:D`."""
+        return f"{self.phase}:{self.question.label}"
+
 
 def _any_name(types: Iterable[QuestionType]) -> str:
     """A pattern for these types' names, however their words are joined."""
@@ -42,20 +47,18 @@ class Questions:
         about_sets = {c.question.type for c in self.cells if len(c.question.objects) > 1}
         # A set's objects may be named in any order, and a summary names an option after its choice.
         self._set = re.compile(f"(.*?(?:{_any_name(t for t in about_sets if not t.is_choice)}) )(.*)")
-        self._option = re.compile(
-            rf"((?:.*?[\s:_.])??(?:{_any_name(t for t in types if t.is_choice)}))\s*:\s*(.+)", re.IGNORECASE
-        )
+        choices = _any_name(t for t in types if t.is_choice)
+        self._option = re.compile(rf"((?:.*?[\s:_.])??(?:{choices}))\s*:\s*(.+)", re.IGNORECASE)
         self.labels = list(dict.fromkeys(cell.question.label for cell in self.cells))
         for cell in self.cells:
-            for key in {self._key(cell.question.label), self._key(f"{cell.phase}:{cell.question.label}")}:
+            for key in {self._key(cell.question.label), self._key(cell.name)}:
                 self._cells[key][cell.condition].append(cell)
 
     def _key(self, text: str) -> str:
         if not (match := self._set.fullmatch(text := squash(text))):
             return text
-        return match[1] + " ".join(
-            sorted(match[2] if match[2].isalpha() else re.split(r"[\s,;&+]+", match[2]))
-        )
+        objects = match[2] if match[2].isalpha() else re.split(r"[\s,;&+]+", match[2])
+        return match[1] + " ".join(sorted(objects))
 
     def split_option(self, text: str) -> tuple[str, str]:
         """`make_go:DF` as the question and the option. Other names have no option."""
@@ -94,7 +97,7 @@ class Questions:
             cells = [cell for cell in cells if cell.phase == name]
         cells = [cell for cell in cells if fold(cell.question.label) == fold(text)] or cells
         if len(cells) > 1:
-            names = [f'"{cell.phase}:{cell.question.label}"' for cell in cells[:5]]
+            names = [f'"{cell.name}"' for cell in cells[:5]]
             raise BlicketError(
                 f'the question could be {" or ".join(names)} in condition "{condition.name}". '
                 "Name it in one of those ways, or give its phase in a phase column."

@@ -23,14 +23,13 @@ from blicket.responses.screening import screen
 from blicket.responses.sheets import categorical, open_sheet
 from blicket.responses.summaries import read_summaries
 from blicket.responses.surveys import expand_surveys
-from blicket.responses.table import Responses
+from blicket.responses.table import PLACE, Responses
 from blicket.results import Record
-from blicket.study import Condition, Study, StudySource, load_study
+from blicket.study import Condition, StudySource, load_study
 from blicket.study.files import bundled_data
 from blicket.study.questions import TEST
 
 ResponsesSource: TypeAlias = Responses | FilePath | pd.DataFrame | None
-_PLACE = ["group", "condition", "phase", "question"]
 
 
 def read_responses(
@@ -94,7 +93,7 @@ def read_responses(
             raise BlicketError(f"{study.source}: asks nothing that can be rated. Leave out the scale.")
     if same_people not in (None, True, False):
         raise BlicketError("same_people must be True, False or None.")
-    name = study.source if source is None else _name(source, "responses")
+    name = study.source if source is None else source_name(source, "responses")
     if source is None and (source := bundled_data(study)) is None:
         raise BlicketError(f"{study.source}: brings no responses of its own. Give a file of them too.")
     book, questions, log = load_mapping(mapping), Questions(study), ExclusionLog()
@@ -107,23 +106,23 @@ def read_responses(
             )
     ordered_trials = bool(rows["ordered"].all() or not rows["trial"].any())
     answers = _answers(rows, questions)
-    unanswered = _unanswered(answers)
+    unanswered = _count_unanswered(answers)
     if people is not None:
         rows = log.drop(rows[["label", "value"]], rows["value"].isna(), "missing")
         log.drop(rows, rows["value"] == UNSURE_VALUE, "unsure")
     answers = answers[np.isfinite(answers["value"])]
     episodes: dict[int, Condition] = {}
     if events is not None:
-        with at(_name(events, "events")):
+        with at(source_name(events, "events")):
             if people is None:
                 raise BlicketError(f"needs each person's answers, and {name} has only summaries.")
             episodes, choices = read_events(events, people, book, questions, log)
         if choices:
             answers = pd.concat([answers, pd.DataFrame(choices).astype(answers.dtypes)[answers.columns]])
     if answers.empty:
-        raise BlicketError(f"{name}: {_nothing(log)}")
+        raise BlicketError(f"{name}: {_explain_emptiness(log)}")
     answers = answers.reset_index(drop=True)
-    for column in _PLACE:
+    for column in PLACE:
         answers[column] = answers[column].cat.remove_unused_categories()
     answers.insert(1, "individual", -1)
     if people is not None:  # those with no usable answer leave no gap in the codes
@@ -140,14 +139,15 @@ def read_responses(
     )
 
 
-def _name(source: FilePath | pd.DataFrame, otherwise: str) -> str:
+def source_name(source: FilePath | pd.DataFrame, otherwise: str) -> str:
+    """What messages call a table: its path, if it has one."""
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise BlicketError(f"the {otherwise} must be a file's path or a DataFrame.")
     return otherwise if isinstance(source, pd.DataFrame) else os.fspath(source)
 
 
-def _nothing(log: ExclusionLog) -> str:
-    reasons = ", ".join(list(dict.fromkeys(record["reason"] for record in log.left_out))[:5])
+def _explain_emptiness(log: ExclusionLog) -> str:
+    reasons = ", ".join(as_list(record["reason"] for record in log.left_out)[:5])
     return f"has no usable answers{f' (left out: {reasons})' if reasons else ''}. Check that it is filled in."
 
 
@@ -176,7 +176,7 @@ def _read(
         raise BlicketError('has no group column for [groups]. Map it, as in [columns] group = "yours".')
     rows = place_people(rows, list(wide) or ["response", "yes", "mean"], book, questions, log)
     if rows.empty:
-        raise BlicketError(_nothing(log))
+        raise BlicketError(_explain_emptiness(log))
     if columns.shape == "summary":
         if covariates or same_people:
             raise BlicketError(
@@ -197,26 +197,23 @@ def _read(
     rows = place_questions(rows, columns.shape, book, questions, log)
     present, found = set(people["condition"].unique()), set(rows["cell"].unique())
     absent = [c for i, c in enumerate(questions.cells) if c.condition in present and i not in found]
-    if names := list(dict.fromkeys(f"{cell.phase}:{cell.question.label}" for cell in absent)):
+    if names := as_list(cell.name for cell in absent):
         log.notes.append(f"The study asks {', '.join(names[:10])}, but no row or column was found for it.")
     return read_answers(rows, book, questions, log), people
 
 
 def _answers(rows: pd.DataFrame, questions: Questions) -> pd.DataFrame:
     """The rows in the columns of `Responses.answers`, with room for people's own tests."""
-    study: Study = questions.study
-    phases = list(dict.fromkeys(phase.name for condition in study.conditions for phase in condition.phases))
-    codes = {name: code for code, name in enumerate(phases)}
-    phase = np.array([codes[cell.phase] for cell in questions.cells])[rows["cell"]]
+    phases = as_list(phase.name for condition in questions.study.conditions for phase in condition.phases)
     return rows.assign(
-        phase=pd.Categorical.from_codes(phase, phases),
-        question=rows["label"].cat.set_categories(list(dict.fromkeys([*questions.labels, TEST.name]))),
-    )[["person", *_PLACE, "trial", "value", "count", "sd"]]
+        phase=pd.Categorical([cell.phase for cell in questions.cells], phases)[rows["cell"].to_numpy()],
+        question=rows["label"].cat.set_categories(as_list([*questions.labels, TEST.name])),
+    )[["person", *PLACE, "trial", "value", "count", "sd"]]
 
 
-def _unanswered(answers: pd.DataFrame) -> tuple[Record, ...]:
+def _count_unanswered(answers: pd.DataFrame) -> tuple[Record, ...]:
     lacking = answers[~np.isfinite(answers["value"])]
     missing, count = lacking["value"].isna(), lacking["count"]
     counts = lacking.assign(unsure=count.mask(missing, 0), missing=count.where(missing, 0))
-    totals = counts.groupby(_PLACE, observed=True)[["unsure", "missing"]].sum()
+    totals = counts.groupby(PLACE, observed=True)[["unsure", "missing"]].sum()
     return tuple(totals.reset_index().to_dict("records"))

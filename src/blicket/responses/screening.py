@@ -27,12 +27,12 @@ def screen(rows: pd.DataFrame, header: Mapping[str, str], book: Codebook, log: E
     for column, name in header.items():
         again &= rows[column].isin([name, f"\ufeff{name}"])
     rows = log.drop(rows, again, "repeats the header")
-    rows = _qualtrics(rows, log)
+    rows = _screen_qualtrics(rows, log)
     if "participant" in rows:
-        rows = log.drop(rows, _totals(rows["participant"]), "a total or mean, not a participant")
+        rows = log.drop(rows, _is_total(rows["participant"]), "a total or mean, not a participant")
     if "exclude" not in rows:
         return rows
-    excluded = parse_rows(rows, ["exclude"], lambda text: _excluded(book.translate("exclude", text)), bool)
+    excluded = parse_rows(rows, ["exclude"], lambda text: _is_excluded(book.translate("exclude", text)), bool)
     if "participant" in rows:
         person = joint_codes(*(rows[name] for name in ("participant", "group") if name in rows))
         people = pd.Series(excluded).groupby(person)
@@ -44,13 +44,13 @@ def screen(rows: pd.DataFrame, header: Mapping[str, str], book: Codebook, log: E
     return log.drop(rows, excluded, "excluded")
 
 
-def _totals(ids: pd.Series) -> pd.Series:
+def _is_total(ids: pd.Series) -> pd.Series:
     short = {text: text.lower().rstrip(":") for text in ids.cat.categories if not text[-1:].isdigit()}
     totals, spreads = (ids.isin([text for text in short if short[text] in words]) for words in _FOOTERS)
     return totals | (spreads & totals.cummax())  # alone, "SD" may be a child's initials
 
 
-def _excluded(text: str) -> bool:
+def _is_excluded(text: str) -> bool:
     if fold(text) in (*MISSING, "include", "included", "keep"):
         return False
     if fold(text) in ("x", "exclude", "excluded"):
@@ -63,7 +63,7 @@ def _excluded(text: str) -> bool:
     return bool(answer)
 
 
-def _qualtrics(rows: pd.DataFrame, log: ExclusionLog) -> pd.DataFrame:
+def _screen_qualtrics(rows: pd.DataFrame, log: ExclusionLog) -> pd.DataFrame:
     # Below the header come the questions' wording and, except in Excel exports, their import IDs.
     top = rows.head(2).to_numpy().tolist()
     headers = [

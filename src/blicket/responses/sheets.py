@@ -103,9 +103,9 @@ def _best_header(rows: Rows, score: Score) -> tuple[tuple[int, ...], int]:
         names = [text_of(cell) for cell in row]
         shape, known = score(names)
         # A row of answers can hold known words ("D", "yes"), so without a shape only width counts.
-        merit = (shape, known, 0) if shape else (0, 0, sum(map(bool, names)))
-        if merit > best:
-            best, found = merit, index
+        rank = (shape, known, 0) if shape else (0, 0, sum(map(bool, names)))
+        if rank > best:
+            best, found = rank, index
     return best, found
 
 
@@ -121,7 +121,7 @@ def _from_rows(rows: Rows, skip: int, first_row: int) -> Sheet:
         numbers, start, width = [np.empty(0, int)], first_row, len(header)
         while chunk := list(islice(rows, _CHUNK)):
             if set(map(len, chunk)) != {width}:
-                chunk = [_fitted(row, width, start + offset) for offset, row in enumerate(chunk)]
+                chunk = [_pad_row(row, width, start + offset) for offset, row in enumerate(chunk)]
             filled = [offset for offset, row in enumerate(chunk) if any(row)]
             numbers.append(start + np.array(filled, int))
             for name, position in positions.items():
@@ -135,7 +135,7 @@ def _from_rows(rows: Rows, skip: int, first_row: int) -> Sheet:
     return Sheet(header, read_columns)
 
 
-def _fitted(row: Sequence[str], width: int, number: int) -> Sequence[str]:
+def _pad_row(row: Sequence[str], width: int, number: int) -> Sequence[str]:
     if any(cell.strip() for cell in row[width:]):
         raise BlicketError(
             f"row {number} has more cells than the header, so its columns may have slipped. "

@@ -26,7 +26,7 @@ def read_summaries(rows: pd.DataFrame, questions: Questions, log: ExclusionLog) 
     )
 
     def read(cell: int, *texts: str) -> tuple[float, float, float, float]:
-        return _numbers(questions.cells[cell].question, questions.study, *texts)
+        return _parse_figures(questions.cells[cell].question, questions.study, *texts)
 
     n, yes, mean, sd = parse_rows(rows, ["cell", "n", "yes", "mean", "sd"], read, float).reshape(-1, 4).T
     trial = number_trials(rows, rows["group"].cat.codes.to_numpy())
@@ -44,7 +44,7 @@ def read_summaries(rows: pd.DataFrame, questions: Questions, log: ExclusionLog) 
     return rows[rows["count"] > 0]
 
 
-def _numbers(
+def _parse_figures(
     question: Question, study: Study, n_text: str, yes_text: str, mean_text: str, sd_text: str
 ) -> tuple[float, float, float, float]:
     if (n := whole_number(n_text)) is None:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from blicket.errors import BlicketError
-from blicket.responses.layout import HINTS
 from blicket.responses.mapping import Codebook, template
 from blicket.responses.questions import Questions
 from blicket.responses.rows import parse_distinct
@@ -45,7 +44,7 @@ def expand_surveys(rows: pd.DataFrame, book: Codebook, questions: Questions) -> 
         tables = {"columns": {"question": ""}, "questions": dict.fromkeys(["Q0", "Q1"], "")}
         raise BlicketError(
             'has no column for "question", and no survey trial names a question of the study. '
-            f"Map the column or the survey's names, and remove the other table. {template(tables, HINTS)}"
+            f"Map the column or the survey's names, and remove the other table. {template(tables)}"
         )
     sizes = np.array([len(page) for page in pages], int)
     counts = sizes[codes]

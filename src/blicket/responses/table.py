@@ -9,6 +9,8 @@ from blicket.errors import BlicketError, nearest
 from blicket.results import Record
 from blicket.study import Condition, Study
 
+PLACE = ["group", "condition", "phase", "question"]  # the columns that say whose answer to what a row is
+
 
 @dataclass(frozen=True, eq=False)
 class Responses:
