@@ -4,17 +4,14 @@ import json
 import math
 from itertools import product
 
-import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from gymnasium.utils.env_checker import check_env
 from scipy import special, stats
 
 import blicket
 from blicket import BlicketError
-from blicket.agents import BlicketEnv, ideal_explorer, play, random_explorer
 from blicket.cli import main
 
 # A machine that goes for one blicket or more, without fail; each object is a blicket with chance 1/2.
@@ -157,6 +154,11 @@ def test_score_finds_the_prior_behind_simulated_answers():
 def test_score_refuses_an_impossible_truth(column):
     with pytest.raises(BlicketError, match=f"{column} cannot be 0.5"):
         blicket.score(TWO, ANSWERS.assign(**{column: 0.5}), EVENTS)
+
+
+def test_score_refuses_what_is_not_a_table():
+    with pytest.raises(BlicketError, match="must be a file's path or a DataFrame"):
+        blicket.score(TWO, ANSWERS.to_dict("records"))
 
 
 def test_choices_of_tests_by_hand():

@@ -10,11 +10,11 @@ import pandas as pd
 
 from blicket.analysis.significance import Moments, moments
 from blicket.responses.questions import Cell, Questions
-from blicket.responses.table import Responses
+from blicket.responses.table import PLACE, Responses
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class GroupScores:
     """A group's answers to one question, or one feature of its choices.
 
     `by_person` has each individual's mean over trials, or is None for a summary. `chance` is what guessing
@@ -38,19 +38,18 @@ class Scores:
         """What a test is run on."""
         return self.summary if self.by_person is None else self.by_person.to_numpy()
 
-    def among(self, people: pd.Index) -> "Scores":
+    def among(self, people: pd.Index) -> "GroupScores":
         assert self.by_person is not None
         scores = self.by_person.loc[people]
         return replace(self, by_person=scores, summary=moments(scores))
 
 
-def score_answers(responses: Responses, answers: pd.DataFrame) -> list[Scores]:
+def score_answers(responses: Responses, answers: pd.DataFrame) -> Iterator[GroupScores]:
     """The scores of every measure in these answers: groups by name, then in the study's order."""
     study = responses.study
-    found = answers.groupby(["group", "condition", "phase", "question"], observed=True).indices
+    found = answers.groupby(PLACE, observed=True).indices
     cells = Questions(study).cells
     askings = Counter((cell.condition, cell.question.label) for cell in cells)
-    result = []
     for group in responses.groups:
         for cell in cells:
             question = cell.question
@@ -69,15 +68,14 @@ def score_answers(responses: Responses, answers: pd.DataFrame) -> list[Scores]:
                     summary = Moments(mean, float(sd), n)
                 name = f"{cell.phase}:{measure}" if askings[cell.condition, question.label] > 1 else measure
                 binary = yes_no and not repeated
-                result.append(
-                    Scores(group, cell, measure, name, chance, limits, binary, repeated, summary, scores)
+                yield GroupScores(
+                    group, cell, measure, name, chance, limits, binary, repeated, summary, scores
                 )
-    return result
 
 
-def pairs(samples: list[Scores], between: str) -> Iterator[tuple[Scores, Scores]]:
+def pairs(samples: list[GroupScores], between: str) -> Iterator[tuple[GroupScores, GroupScores]]:
     """The scores that differ only in their question, condition or group."""
-    shared: dict[str, Callable[[Scores], tuple[object, ...]]] = {
+    shared: dict[str, Callable[[GroupScores], tuple[object, ...]]] = {
         "questions": lambda sample: (sample.group, sample.cell.condition, sample.cell.question.type),
         "conditions": lambda sample: (sample.group, sample.measure),
         "groups": lambda sample: (sample.cell.condition, sample.name),
@@ -87,11 +85,8 @@ def pairs(samples: list[Scores], between: str) -> Iterator[tuple[Scores, Scores]
         alike[shared[between](sample)].append(sample)
     for family in alike.values():
         for first, second in combinations(family, 2):
-            if (
-                between == "questions"
-                and first.cell.question.type.is_choice
-                and first.measure != second.measure
-            ):
+            is_choice = first.cell.question.type.is_choice
+            if between == "questions" and is_choice and first.measure != second.measure:
                 continue  # features of one choice are not separate answers
             # A question asked in several phases is matched by phase; otherwise phases' names may differ.
             matched = first.cell.phase == second.cell.phase or first.name == second.name == first.measure

@@ -1,6 +1,6 @@
 """Scoring logs of tests and answers, whether an agent's or a person's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -22,7 +22,7 @@ from blicket.models.response_models.choices import TEST_SHARPNESS
 from blicket.responses.layout import header_score
 from blicket.responses.mapping import MappingSource, load_mapping
 from blicket.responses.questions import Questions
-from blicket.responses.reading import ResponsesSource, read_responses
+from blicket.responses.reading import ResponsesSource, read_responses, source_name
 from blicket.responses.sheets import open_sheet
 from blicket.responses.table import Responses
 from blicket.results import Record, Result, Table
@@ -89,7 +89,7 @@ def score(
     dataset = make_dataset(data)
     rows = pd.DataFrame({"group": np.array(dataset.groups)[dataset.group], "person": dataset.person + 1})
     with at(data.source):
-        rows["judged"], rows["ruled"] = _correct(dataset)
+        rows["judged"], rows["ruled"] = _mark_answers(dataset)
     with at(study.source):
         tests = _tests(dataset, observer, about)
         rivals = [load_model(p, study=study) for p in list_sources(priors)]
@@ -99,9 +99,9 @@ def score(
     names = [rival.name for rival in rivals]
     listed = rows.loc[tests.index, ["group", "person", *tests.columns]].astype({"step": int, "outcome": int})
     tables = {
-        "scores": _summaries(rows, ["group"], logs, names),
-        "priors": _priors(rows, logs, names),
-        "people": _summaries(rows, ["group", "person"], logs, names),
+        "scores": list(_summaries(rows, ["group"], logs, names)),
+        "priors": list(_priors(rows, logs, names)),
+        "people": list(_summaries(rows, ["group", "person"], logs, names)),
         "tests": listed.sort_values("person", kind="stable").to_dict("records"),
     }
     notes = list(dataset.notes)
@@ -118,13 +118,13 @@ def _truth_columns(source: ResponsesSource, study: Study, mapping: MappingSource
     if source is None or isinstance(source, Responses):
         return []
     finder = partial(header_score, book=load_mapping(mapping), questions=Questions(study))
-    with at("responses" if isinstance(source, pd.DataFrame) else str(source)):
+    with at(source_name(source, "responses")):
         header = open_sheet(source, finder).header
     wanted = {fold(f"true_{name}") for c in study.conditions for name in c.objects(len(c.phases) - 1)}
     return [name for name in header if fold(name) in {*wanted, NEEDED}]
 
 
-def _correct(dataset: Dataset) -> tuple[Array, Array]:
+def _mark_answers(dataset: Dataset) -> tuple[Array, Array]:
     """For each answer, whether it judges an object rightly and whether it names the rule; else NaN."""
     truth = {fold(name): column for name, column in dataset.covariates.items()}
     judged, ruled = np.full((2, len(dataset.group)), np.nan)
@@ -148,11 +148,11 @@ def _correct(dataset: Dataset) -> tuple[Array, Array]:
 
 def _tests(dataset: Dataset, observer: Model, about: About) -> pd.DataFrame:
     """A row for each answer that is a test, under that answer's index."""
+    asked = dataset.answers.item
     rows = [
-        row for row, index in enumerate(dataset.answers.item) if dataset.items[index].question.type == TEST
+        row for row in np.argsort(asked, kind="stable") if dataset.items[asked[row]].question.type == TEST
     ]
-    rows.sort(key=lambda row: dataset.answers.item[row])
-    items = [dataset.items[dataset.answers.item[row]] for row in rows]
+    items = [dataset.items[asked[row]] for row in rows]
     queries = [Query(i.episode, i.phase, about, i.question.objects, i.question.step) for i in items]
     records = []
     for row, query, worth in zip(rows, queries, expected_information(observer, queries), strict=True):
@@ -167,53 +167,44 @@ def _tests(dataset: Dataset, observer: Model, about: About) -> pd.DataFrame:
 def _log_probabilities(dataset: Dataset, model: Model) -> Array:
     """Each answer's. Tests are a softmax over information, with each group's maximum likelihood sharpness."""
     model = load_model(model, "informative_tests")
-    model = replace(model.fix(*model.names), shared=frozenset()).having(
-        replace(TEST_SHARPNESS, low=0, free=True)
-    )
+    sharpness = replace(TEST_SHARPNESS, low=0, free=True)
+    model = replace(model.fix(*model.names), shared=frozenset()).having(sharpness)
     objective = Objective(BoundModel(model, dataset.study, dataset.items), dataset, prior_weight=0)
     start = np.tile(objective.design.start, (1, objective.design.blocks, 1))
     x, _ = maximise(objective, objective.weights(), start, tolerance=1e-8)
     return objective.likelihood_weights @ objective.log_probability(x, objective.search)[0]
 
 
-def _summaries(rows: pd.DataFrame, by: list[str], logs: pd.DataFrame, names: list[str]) -> list[Record]:
-    records = []
+def _summaries(rows: pd.DataFrame, by: list[str], logs: pd.DataFrame, names: list[str]) -> Iterator[Record]:
     for key, own in rows.sort_values("person").groupby(by, sort=False):
         people, possible = own["person"].nunique(), own["best"].sum()
         totals = logs.loc[own.index].sum()
         record = dict(zip(by, key, strict=True)) | ({} if "person" in by else {"people": people})
-        records.append(
-            record
-            | {
-                "judgments": int(own["judged"].count()),
-                "accuracy": float(own["judged"].mean()),
-                "rule_accuracy": float(own["ruled"].mean()),
-                "tests": float(own["best"].count() / people),
-                "information": float(own["information"].mean()),
-                "best": float(own["best"].mean()),
-                "efficiency": float(own["information"].sum() / possible) if possible > 1e-9 else np.nan,
-                "better_prior": names[totals.argmax()] if (totals > totals.max() - 1e-6).sum() == 1 else None,
-            }
-        )
-    return records
+        record |= {
+            "judgments": int(own["judged"].count()),
+            "accuracy": float(own["judged"].mean()),
+            "rule_accuracy": float(own["ruled"].mean()),
+            "tests": float(own["best"].count() / people),
+            "information": float(own["information"].mean()),
+            "best": float(own["best"].mean()),
+            "efficiency": float(own["information"].sum() / possible) if possible > 1e-9 else np.nan,
+            "better_prior": names[totals.argmax()] if (totals > totals.max() - 1e-6).sum() == 1 else None,
+        }
+        yield record
 
 
-def _priors(rows: pd.DataFrame, logs: pd.DataFrame, names: list[str]) -> list[Record]:
+def _priors(rows: pd.DataFrame, logs: pd.DataFrame, names: list[str]) -> Iterator[Record]:
     """Log probabilities summed over each group's logs, and their differences from the best prior's."""
-    records = []
     for group, own in rows.sort_values("person").groupby("group", sort=False):
         scores, is_test = logs.loc[own.index], own["best"].notna()
         for index, name in enumerate(names):
             gaps = (scores[index] - scores[scores.sum().argmax()]).groupby(own["person"]).sum()
-            records.append(
-                {
-                    "group": group,
-                    "model": name,
-                    "answers": float(scores[index][~is_test].sum()),
-                    "tests": float(scores[index][is_test].sum()),
-                    "log_probability": float(scores[index].sum()),
-                    "difference": float(gaps.sum()),
-                    "se": float(gaps.std() * np.sqrt(len(gaps))),
-                }
-            )
-    return records
+            yield {
+                "group": group,
+                "model": name,
+                "answers": float(scores[index][~is_test].sum()),
+                "tests": float(scores[index][is_test].sum()),
+                "log_probability": float(scores[index].sum()),
+                "difference": float(gaps.sum()),
+                "se": float(gaps.std() * np.sqrt(len(gaps))),
+            }

@@ -110,7 +110,7 @@ def binomial(yes: int, n: int, chance: float = 0.5, tail: Tail = "two-sided") ->
     """The exact test of a proportion. The effect is its excess over chance (Clopper-Pearson interval)."""
     low, high = clopper_pearson(yes, n)
     p_value = scipy.stats.binomtest(yes, n, chance, tail).pvalue
-    return Outcome(float(p_value), yes / n - chance, low - chance, high - chance, _h(yes / n, chance))
+    return Outcome(float(p_value), yes / n - chance, low - chance, high - chance, _cohens_h(yes / n, chance))
 
 
 @lru_cache(4096)
@@ -122,7 +122,7 @@ def fisher(yes: int, n: int, other_yes: int, other_n: int, tail: Tail = "two-sid
     other_low, other_high = scipy.stats.binomtest(other_yes, other_n).proportion_ci(method="wilson")
     effect = first - second
     below, above = math.hypot(first - low, other_high - second), math.hypot(high - first, second - other_low)
-    return Outcome(float(p_value), effect, effect - below, effect + above, _h(first, second))
+    return Outcome(float(p_value), effect, effect - below, effect + above, _cohens_h(first, second))
 
 
 def mcnemar(first: ArrayLike, second: ArrayLike, tail: Tail = "two-sided") -> Outcome:
@@ -132,23 +132,23 @@ def mcnemar(first: ArrayLike, second: ArrayLike, tail: Tail = "two-sided") -> Ou
     p_value = scipy.stats.binomtest(up, up + down, 0.5, tail).pvalue if up + down else 1.0
     centre = (up - down) / (n + 2)
     half = float(scipy.special.ndtri(0.975)) * math.sqrt(((up + down + 2) / (n + 2) - centre**2) / (n + 2))
-    cohen = _h(moments(first).mean, moments(second).mean)
+    cohen = _cohens_h(moments(first).mean, moments(second).mean)
     return Outcome(float(p_value), (up - down) / n, max(centre - half, -1), min(centre + half, 1), cohen)
 
 
 def one_sample_t(sample: Moments, chance: float = 0.0, tail: Tail = "two-sided") -> Outcome:
     """Student's t against a value. On each person's difference it is the paired t test."""
-    return _t(sample.mean - chance, sample.sd / math.sqrt(sample.n), sample.n - 1, sample.sd, tail)
+    return _t_test(sample.mean - chance, sample.sd / math.sqrt(sample.n), sample.n - 1, sample.sd, tail)
 
 
 def welch(first: Moments, second: Moments, tail: Tail = "two-sided") -> Outcome:
     """Welch's t for different people. Cohen's d uses the pooled standard deviation."""
     variances = [sample.sd**2 / sample.n for sample in (first, second)]
     if min(first.n, second.n) < 2 or not sum(variances) > 0:
-        return _t(first.mean - second.mean, math.nan, math.nan, math.nan, tail)
+        return _t_test(first.mean - second.mean, math.nan, math.nan, math.nan, tail)
     df = sum(variances) ** 2 / (variances[0] ** 2 / (first.n - 1) + variances[1] ** 2 / (second.n - 1))
     pooled = ((first.n - 1) * first.sd**2 + (second.n - 1) * second.sd**2) / (first.n + second.n - 2)
-    return _t(first.mean - second.mean, math.sqrt(sum(variances)), df, math.sqrt(pooled), tail)
+    return _t_test(first.mean - second.mean, math.sqrt(sum(variances)), df, math.sqrt(pooled), tail)
 
 
 def permutation(
@@ -224,11 +224,11 @@ def adjust(p_values: Sequence[float], correction: Correction = "holm") -> np.nda
     return np.minimum(p * len(p) if correction == "bonferroni" else p, 1)
 
 
-def _h(first: float, second: float) -> float:
+def _cohens_h(first: float, second: float) -> float:
     return 2 * (math.asin(math.sqrt(first)) - math.asin(math.sqrt(second)))
 
 
-def _t(effect: float, error: float, df: float, sd: float, tail: Tail) -> Outcome:
+def _t_test(effect: float, error: float, df: float, sd: float, tail: Tail) -> Outcome:
     if not (error > 0 and df > 0):
         return Outcome(math.nan, effect, math.nan, math.nan, math.nan)
     t = effect / error

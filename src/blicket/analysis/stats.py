@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 import pandas as pd
 
-from blicket.analysis.contrasts import Scores, pairs, score_answers
+from blicket.analysis.contrasts import GroupScores, pairs, score_answers
 from blicket.analysis.significance import Correction, Outcome, Tail, adjust, moments, run_test
 from blicket.errors import BlicketError, as_list, check_known
 from blicket.progress import track
@@ -34,7 +34,7 @@ class _Comparison(NamedTuple):
 
     between: str
     design: str
-    sides: tuple[Scores, ...]
+    sides: tuple[GroupScores, ...]
     remark: str = ""
 
     def label(self, tail: Tail) -> str:
@@ -122,13 +122,13 @@ def stats(
     notes = list(responses.notes)
     filters = _filters(responses, questions, conditions, groups)
 
-    def select(answers: pd.DataFrame) -> list[Scores]:
-        chosen = score_answers(responses, answers)
+    def select(answers: pd.DataFrame) -> list[GroupScores]:
+        chosen = list(score_answers(responses, answers))
         for named in filter(None, filters):  # in the order given, which is a one-tailed test's direction
             chosen = list(dict.fromkeys(own for means in named.values() for own in chosen if means(own)))
         return chosen
 
-    answers = _trial(responses, trial, notes)
+    answers = _select_trial(responses, trial, notes)
     chosen = select(answers)
     if any(scores.repeated for scores in chosen):
         notes.append("Where a question was asked more than once, each person counts once, by their mean.")
@@ -171,17 +171,8 @@ def stats(
             f"Tests against chance leave out {answers['count'][empty].sum()} choice(s) of no object."
         )
 
-    records, skipped = [], []
-    for name, comparison in track(plan, "Testing"):
-        label = comparison.label(tail)
-        if comparison.remark:
-            notes.append(f"{label}: {comparison.remark}")
-        test = name or _default_test(comparison)
-        try:
-            outcome = _run(test, comparison, tail, seed, len(plan), requested=bool(name))
-            records.append(_record(test, label, comparison, outcome))
-        except BlicketError as reason:
-            skipped.append({"test": test, "comparison": label, "reason": str(reason)})
+    records, skipped = _run_plan(plan, tail, seed)
+    notes += [f"{c.label(tail)}: {c.remark}" for _, c in plan if c.remark]
     for skip in skipped:
         if not records or (tests and all(record["test"] != skip["test"] for record in records)):
             raise BlicketError(
@@ -208,9 +199,7 @@ def _filters(
     asked = Questions(responses.study)
     cells = {name: asked.named(name) for name in as_list(questions)}
     check_known("question", [name for name in cells if not cells[name]], asked.labels)
-    conditions = check_known(
-        "condition", conditions, [condition.name for condition in responses.study.conditions]
-    )
+    conditions = check_known("condition", conditions, [c.name for c in responses.study.conditions])
     groups = check_known("group", groups, responses.groups)
     return [
         {f'the question "{name}"': lambda own, name=name: own.cell in cells[name] for name in cells},
@@ -219,7 +208,7 @@ def _filters(
     ]
 
 
-def _trial(responses: Responses, trial: int | None, notes: list[str]) -> pd.DataFrame:
+def _select_trial(responses: Responses, trial: int | None, notes: list[str]) -> pd.DataFrame:
     """The answers to be tested: all of them, or those of one trial."""
     answers = responses.answers
     if not responses.has_people:
@@ -243,7 +232,7 @@ def _trial(responses: Responses, trial: int | None, notes: list[str]) -> pd.Data
     return answers[answers["trial"] == trial - 1]
 
 
-def _with_chance(chosen: list[Scores], chance: float, named: bool) -> list[Scores]:
+def _with_chance(chosen: list[GroupScores], chance: float, named: bool) -> list[GroupScores]:
     """The scores that a given level of chance is for: those that have one, and any questions that were `named`."""
     chosen = [
         replace(own, chance=chance)
@@ -259,7 +248,7 @@ def _with_chance(chosen: list[Scores], chance: float, named: bool) -> list[Score
     return chosen
 
 
-def _compare(between: str, first: Scores, second: Scores) -> _Comparison:
+def _compare(between: str, first: GroupScores, second: GroupScores) -> _Comparison:
     """Two sets of scores, paired if they have the same people, and cut down to suit."""
     if first.by_person is None or second.by_person is None:
         return _Comparison(between, "independent", (first, second))
@@ -268,13 +257,27 @@ def _compare(between: str, first: Scores, second: Scores) -> _Comparison:
         return _Comparison(between, "independent", (first, second))
     own = [scores.index.difference(both) for scores in (first.by_person, second.by_person)]
     if between == "questions" or len(both) >= min(map(len, own)):
-        others = 0 if between == "questions" else sum(map(len, own))
-        remark = f"{others} participant(s) who answered in only one of the {between} are left out."
-        return _Comparison(
-            between, "paired", (first.among(both), second.among(both)), remark if others else ""
-        )
+        remark = ""
+        if between != "questions" and (others := sum(map(len, own))):
+            remark = f"{others} participant(s) who answered in only one of the {between} are left out."
+        return _Comparison(between, "paired", (first.among(both), second.among(both)), remark)
     remark = f"{len(both)} participant(s) who answered in both {between} are left out."
     return _Comparison(between, "independent", (first.among(own[0]), second.among(own[1])), remark)
+
+
+def _run_plan(
+    plan: list[tuple[str, _Comparison]], tail: Tail, seed: int
+) -> tuple[list[Record], list[Record]]:
+    """The tests that ran and those that could not. A test with no name is the one that suits its comparison."""
+    records, skipped = [], []
+    for name, comparison in track(plan, "Testing"):
+        test, label = name or _default_test(comparison), comparison.label(tail)
+        try:
+            outcome = _run(test, comparison, tail, seed, len(plan), requested=bool(name))
+            records.append(_record(test, label, comparison, outcome))
+        except BlicketError as reason:
+            skipped.append({"test": test, "comparison": label, "reason": str(reason)})
+    return records, skipped
 
 
 def _default_test(comparison: _Comparison) -> str:
@@ -297,7 +300,7 @@ def _run(test: str, comparison: _Comparison, tail: Tail, seed: int, family: int,
             raise BlicketError(
                 "it needs a single yes or no from each person; choose a trial, or another test"
             )
-        return _unanimous(test, sides, tail)
+        return _test_unanimous(test, sides, tail)
     values, chance = [side.values for side in sides], sides[0].chance or 0.0
     outcome = run_test(test, *values, chance=chance, tail=tail, seed=seed, family=family)
     if test == "permutation" and any(side.summary.sd == 0 for side in sides):
@@ -310,7 +313,7 @@ def _run(test: str, comparison: _Comparison, tail: Tail, seed: int, family: int,
     raise BlicketError("the summary gives no sd" if lacks_sd else "the answers do not vary")
 
 
-def _unanimous(test: str, sides: tuple[Scores, ...], tail: Tail) -> Outcome:
+def _test_unanimous(test: str, sides: tuple[GroupScores, ...], tail: Tail) -> Outcome:
     """An exact test of scores, or paired differences, that do not vary: how unlikely is it that all fall one way?"""
     first, second = sides[0].summary, sides[-1].summary
     effect = round(first.mean - (second.mean if len(sides) > 1 else sides[0].chance or 0), 12)
@@ -325,10 +328,9 @@ def _unanimous(test: str, sides: tuple[Scores, ...], tail: Tail) -> Outcome:
 def _record(test: str, label: str, comparison: _Comparison, outcome: Outcome) -> Record:
     record: Record = {"test": test, "comparison": label, "p_value": outcome.p_value, "p_adjusted": None}
     record |= {key: None if math.isnan(value) else float(value) for key, value in outcome._asdict().items()}
-    for side, scores in zip(("first", "second"), (*comparison.sides, None), strict=False):
-        record[f"n_{side}"] = scores and scores.summary.n
-        record[f"yes_{side}"] = (
-            round(scores.summary.mean * scores.summary.n) if scores and scores.binary else None
-        )
-        record[f"mean_{side}"] = scores.summary.mean if scores and not scores.binary else None
+    record |= dict.fromkeys(("n_first", "yes_first", "mean_first", "n_second", "yes_second", "mean_second"))
+    for side, scores in zip(("first", "second"), comparison.sides, strict=False):
+        mean, _, n = scores.summary
+        record[f"n_{side}"] = n
+        record |= {f"yes_{side}": round(mean * n)} if scores.binary else {f"mean_{side}": mean}
     return record | {"between": comparison.between}

@@ -9,12 +9,11 @@ import pandas as pd
 from blicket.analysis.significance import clopper_pearson, t_interval
 from blicket.responses.questions import Cell, Questions
 from blicket.responses.reading import ResponsesSource, read_responses
-from blicket.responses.table import Responses
+from blicket.responses.table import PLACE, Responses
 from blicket.results import Record, Result, Table
 from blicket.study import Question, StudySource
 from blicket.study.questions import TEST
 
-_PLACE = ["group", "condition", "phase", "question"]
 _FIGURES = ("yes", "proportion", "mean", "sd", "low", "high")
 _FEW_OPTIONS = 16  # with more, options that nobody chose get no row
 
@@ -50,8 +49,8 @@ def summarize(study: StudySource, responses: ResponsesSource = None) -> Summary:
     """
     responses = read_responses(responses, study)
     answers = responses.answers
-    unanswered = {tuple(record[key] for key in _PLACE): record for record in responses.unanswered}
-    found = answers.groupby(_PLACE, observed=True).indices
+    unanswered = {tuple(record[key] for key in PLACE): record for record in responses.unanswered}
+    found = answers.groupby(PLACE, observed=True).indices
     groups = sorted({place[0] for place in (*found, *unanswered)})
     cells, records = _cells(responses), []
     for group in groups:
@@ -60,7 +59,7 @@ def summarize(study: StudySource, responses: ResponsesSource = None) -> Summary:
             if place in found or place in unanswered:
                 lacking = {key: unanswered.get(place, {}).get(key, 0) for key in ("unsure", "missing")}
                 rows = _describe(answers.iloc[found.get(place, [])], cell.question, responses)
-                records += [dict(zip(_PLACE, place, strict=True)) | row | lacking for row in rows]
+                records += [dict(zip(PLACE, place, strict=True)) | row | lacking for row in rows]
     notes = responses.notes
     unused = {key for key in _FIGURES[1:] if all(record[key] is None for record in records)}
     if all(record["people"] == record["n"] for record in records):
