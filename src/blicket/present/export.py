@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -77,11 +78,10 @@ def export(
     _check(study, folder, participants)
     planned = sessions(study, participants, seed)
     rows = materials.coding_rows(planned)
-    checksum = hashlib.sha256(study_text(study).encode()).hexdigest()
+    text = study_text(study)
+    checksum = hashlib.sha256(text.encode()).hexdigest()
     frozen = {
-        "about": [
-            {"version": __version__, "study_sha256": checksum, "study": study_text(study), "seed": seed}
-        ],
+        "about": [{"version": __version__, "study_sha256": checksum, "study": text, "seed": seed}],
         "predictions": _predictions(study, list_sources(models or study.task.presets), seed),
     }
     timelines = {session.participant: materials.timeline(study, session) for session in planned}
@@ -95,10 +95,9 @@ def export(
         "coding_sheet.csv": "\ufeff" + as_csv(rows),
     }
     write_all({folder / name: content for name, content in contents.items()})
+    sizes = Counter(session.condition.name for session in planned)
     balance = [
-        {"condition": condition.name, "participants": size, "lists": period(condition)}
-        for condition in study.conditions
-        for size in [sum(session.condition is condition for session in planned)]
+        {"condition": c.name, "participants": sizes[c.name], "lists": period(c)} for c in study.conditions
     ]
     notes = [f"The study's SHA-256 is {checksum}."]
     if participants % len(study.conditions):

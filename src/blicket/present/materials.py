@@ -3,23 +3,17 @@
 import io
 from collections.abc import Iterator, Sequence
 from html import escape
-from importlib.resources import files
 
 from blicket.errors import BlicketError
 from blicket.present.sessions import Block, Session
+from blicket.present.templates import TEMPLATES
 from blicket.results import Record
 from blicket.study import Study
 
 
 def script(study: Study, sessions: Sequence[Session]) -> str:
     """A page for each participant, in one HTML file."""
-    from jinja2 import Environment, StrictUndefined
-
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    template = environment.from_string(files("blicket.present").joinpath("script.html").read_text("utf-8"))
-    return template.render(study=study, sessions=sessions)
+    return TEMPLATES.get_template("script.html").render(study=study, sessions=sessions)
 
 
 def coding_rows(sessions: Sequence[Session]) -> list[Record]:
@@ -80,27 +74,16 @@ def _tags(session: Session, block: Block, question: str) -> Record:
 def _steps(study: Study, block: Block) -> Iterator[Record]:
     for step in block.steps:
         if step.kind != "note":
-            yield {
-                "kind": step.kind,
-                "prompt": step.sentence,
-                "objects": list(step.objects),
-                "outcome": step.outcome,
-                **step.data,
-            }
+            shown = {"prompt": step.sentence, "objects": list(step.objects), "outcome": step.outcome}
+            yield {"kind": step.kind, **shown, **step.data}
     for question in block.questions:
         # These plugins store the answer's own text, so the data need no mapping of button positions.
         answer_type = study.answer_type(question)
         options = answer_type.tick_boxes(question)
-        plugin = (
-            "survey-multi-select"
-            if answer_type.is_set
-            else "survey-multi-choice"
-            if options
-            else "survey-text"
-        )
+        plugin = "survey-multi-choice" if options else "survey-text"
         yield {
             "kind": "question",
-            "plugin": plugin,
+            "plugin": "survey-multi-select" if answer_type.is_set else plugin,
             "question": question.label,
             "prompt": answer_type.wording(question),
             "objects": list(question.objects),

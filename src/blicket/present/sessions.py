@@ -50,10 +50,10 @@ def period(condition: Condition) -> int:
     return math.lcm(*(orders * rotations for orders, rotations in cycles))
 
 
-def _kinds(phase: Phase) -> list[list[Question]]:
-    """Questions are reordered only among their own kind, so that a choice still follows the judgments."""
-    kinds = dict.fromkeys(question.kind for question in phase.questions)
-    return [[question for question in phase.questions if question.kind == kind] for kind in kinds]
+def _by_type(phase: Phase) -> list[list[Question]]:
+    """Questions are reordered only among their own type, so that a choice still follows the judgments."""
+    types = dict.fromkeys(question.type for question in phase.questions)
+    return [[question for question in phase.questions if question.type == each] for each in types]
 
 
 def _run(condition: Condition, index: int) -> range:
@@ -71,7 +71,7 @@ def _letters(condition: Condition, index: int) -> tuple[str, ...]:
 
 def _cycles(condition: Condition, index: int) -> tuple[int, int]:
     """The numbers of question orders and of prop rotations for the phases that share these objects."""
-    sizes = [len(kind) for phase in _run(condition, index) for kind in _kinds(condition.phases[phase])]
+    sizes = [len(alike) for phase in _run(condition, index) for alike in _by_type(condition.phases[phase])]
     orders = math.lcm(*(2 * size if size % 2 and size > 1 else size for size in sizes))
     return orders, len(_letters(condition, index)) or 1
 
@@ -91,14 +91,13 @@ def _blocks(condition: Condition, turn: int) -> Iterator[Block]:
         orders, rotations = _cycles(condition, index)
         # Both advance with every participant, and the props slip by one whenever a pairing would recur.
         shift = turn + turn // math.lcm(orders, rotations) % math.gcd(orders, rotations)
-        questions = tuple(question for kind in _kinds(phase) for question in _williams(kind, turn))
+        questions = tuple(question for alike in _by_type(phase) for question in _williams(alike, turn))
         for repetition in range(1, phase.repeat + 1):
             if not phase.same_objects:
                 letters = _letters(condition, index)
                 props = {name: used + (place + shift) % rotations + 1 for place, name in enumerate(letters)}
                 used += len(letters)
-            shown = (
-                phase if repetition == 1 else replace(phase, blickets=0, non_blickets=0)
-            )  # sorted only once
+            # Objects are sorted in view only once.
+            shown = phase if repetition == 1 else replace(phase, blickets=0, non_blickets=0)
             steps = tuple(condition.task.steps(condition, shown))
             yield Block(phase, repetition, props, steps, questions if repetition == phase.repeat else ())

@@ -56,7 +56,7 @@ def server(input: Inputs, output: Outputs) -> Callable[[], blicket.Study]:
             raise blicket.BlicketError(
                 f"the page shows at most {MAX_DRAWS} draws. For more, use blicket predict with --curve."
             )
-        model = blicket.load_model("infants").set(**dict(parts.setting(input, "infants", _SLIDERS)))
+        model = parts.setting(input, "infants", _SLIDERS).load_model()
         results = [blicket.infer(study(cue), model, curve=True, show="process") for cue in (None, "random")]
         beliefs = [
             {(r["step"], r["question"]): r["belief"] for r in x.tables["predictions"]} for x in results

@@ -27,14 +27,10 @@ _SLIDERS = {
     "temperature": "Temperature",
 }
 _ABOUT = {"both": "the blickets and the rule", "blickets": "the blickets", "form": "the rule"}
-_RULES = {
-    "disjunctive": "One blicket",
-    "conjunctive": "Two",
-    "three_or_more": "Three or more",
-}
+_RULES = {"disjunctive": "One blicket", "conjunctive": "Two", "three_or_more": "Three or more"}
 
 
-class Shown(NamedTuple):
+class Evidence(NamedTuple):
     """What the learner has seen, as typed, and the objects that it is asked about."""
 
     blickets: int
@@ -108,10 +104,10 @@ def panel() -> ui.Tag:
     return parts.layout("machine", controls, settings)
 
 
-def _read(input: Inputs) -> Shown:
+def _read(input: Inputs) -> Evidence:
     """The controls, checked by the library and put in its standard spelling."""
     lines = tuple(input.events().split("\n"))
-    typed = Shown(input.blickets() or 0, input.non_blickets() or 0, lines, input.untested().strip() or "A")
+    typed = Evidence(input.blickets() or 0, input.non_blickets() or 0, lines, input.untested().strip() or "A")
     phases = typed.study().conditions[0].phases
     if sum(len(phase.events) for phase in phases) > MAX_EVENTS:
         raise blicket.BlicketError(
@@ -128,36 +124,31 @@ def _read(input: Inputs) -> Shown:
 
 
 @lru_cache(maxsize=16)
-def _model(name: str, setting: parts.Setting) -> blicket.Model:
-    return blicket.load_model(name).set(**dict(setting))
-
-
-@lru_cache(maxsize=16)
-def _memory(name: str, setting: parts.Setting) -> dict[Condition, list[float]]:
+def _judgment_cache(setting: parts.Setting) -> dict[Condition, list[float]]:
     return {}
 
 
-def _judgments(name: str, setting: parts.Setting, moments: list[Condition]) -> list[list[float]]:
-    """Each moment's judgments. They are kept, so that a new event costs one row and a slider one learner."""
-    known = _memory(name, setting)
-    if new := [moment for moment in moments if moment not in known]:
+def _judgments(setting: parts.Setting, prefixes: list[Condition]) -> list[list[float]]:
+    """Each prefix's judgments. They are kept, so that a new event costs one row and a slider one learner."""
+    known = _judgment_cache(setting)
+    if new := [prefix for prefix in prefixes if prefix not in known]:
         study = blicket.Study(tuple(new), source="the machine")
-        rows = iter(blicket.infer(study, _model(name, setting)).tables["predictions"])
-        known |= {m: [next(rows)["prediction"] for _ in m.phases[-1].questions] for m in new}
-    return [known[moment] for moment in moments]
+        rows = iter(blicket.infer(study, setting.load_model()).tables["predictions"])
+        known |= {p: [next(rows)["prediction"] for _ in p.phases[-1].questions] for p in new}
+    return [known[prefix] for prefix in prefixes]
 
 
 @lru_cache(maxsize=64)
-def _rule(name: str, setting: parts.Setting, shown: Shown) -> dict[str, float]:
-    return blicket.infer(shown.study(), _model(name, setting), show="rule").tables["rule"][-1]
+def _rule(setting: parts.Setting, evidence: Evidence) -> dict[str, float]:
+    return blicket.infer(evidence.study(), setting.load_model(), show="rule").tables["rule"][-1]
 
 
 @lru_cache(maxsize=64)
-def _best_tests(name: str, setting: parts.Setting, shown: Shown, about: Any) -> Sequence[dict[str, Any]]:
-    return blicket.suggest(shown.study(), _model(name, setting), about=about, top=3).tables["tests"]
+def _best_tests(setting: parts.Setting, evidence: Evidence, about: Any) -> Sequence[dict[str, Any]]:
+    return blicket.suggest(evidence.study(), setting.load_model(), about=about, top=3).tables["tests"]
 
 
-def _moments(condition: Condition, index: int) -> list[Condition]:
+def _prefixes(condition: Condition, index: int) -> list[Condition]:
     """The condition stopped before a phase and after each of its events, asking about its objects."""
     phase, earlier = condition.phases[index], condition.phases[:index]
     asked = tuple(Question(JUDGMENT, (name,)) for name in condition.objects(index))
@@ -171,11 +162,11 @@ def _moments(condition: Condition, index: int) -> list[Condition]:
     ]
 
 
-def _history(shown: Shown, settings: dict[str, parts.Setting]) -> list[dict[str, Any]]:
+def _history(evidence: Evidence, settings: list[parts.Setting]) -> list[dict[str, Any]]:
     """For each phase, its objects and each learner's judgments before it and after each event."""
-    tables, condition = [], shown.study().conditions[0]
-    moments = [moment for index in range(len(condition.phases)) for moment in _moments(condition, index)]
-    judged = zip(*(_judgments(*learner, moments) for learner in settings.items()), strict=True)
+    tables, condition = [], evidence.study().conditions[0]
+    prefixes = [prefix for index in range(len(condition.phases)) for prefix in _prefixes(condition, index)]
+    judged = zip(*(_judgments(setting, prefixes) for setting in settings), strict=True)
     for index, phase in enumerate(condition.phases):
         rows = [(str(event), [*zip(*next(judged), strict=True)]) for event in ["before", *phase.events]]
         tables.append({"caption": f"Phase {index + 1}", "columns": condition.objects(index), "rows": rows})
@@ -186,23 +177,23 @@ def server(input: Inputs, output: Outputs) -> Callable[[], blicket.Study]:
     """Draw the tab, and return the study that is built on it."""
 
     @reactive.calc
-    def shown() -> Shown:
+    def evidence() -> Evidence:
         return _read(input)
 
     def study() -> blicket.Study:
-        return shown().study(input.machine_title())
+        return evidence().study(input.machine_title())
 
     def draw() -> ui.HTML:
-        settings = {name: parts.setting(input, name, _SLIDERS) for name in _LEARNERS}
-        history = _history(shown(), settings)
-        rules = [_rule(name, setting, shown()) for name, setting in settings.items()]
+        settings = [parts.setting(input, name, _SLIDERS) for name in _LEARNERS]
+        history = _history(evidence(), settings)
+        rules = [_rule(setting, evidence()) for setting in settings]
         few = len(history[-1]["columns"]) <= _MAX_SUGGESTED
         return parts.view(
             "machine_beliefs",
             learners=list(_LEARNERS.values()),
             history=history,
             rules=[(label, [rule[key] for rule in rules]) for key, label in _RULES.items()],
-            tests=[_best_tests(*learner, shown(), input.about()) for learner in settings.items() if few],
+            tests=[_best_tests(setting, evidence(), input.about()) for setting in settings] if few else [],
             limit=_MAX_SUGGESTED,
         )
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from shiny import Inputs, Outputs, reactive, render, ui
@@ -10,14 +10,22 @@ from shiny import Inputs, Outputs, reactive, render, ui
 import blicket
 from blicket.study.files import study_text
 
-Setting = tuple[tuple[str, float], ...]
-
 _TEMPLATES = Environment(
     loader=PackageLoader("blicket.present.page", "."), autoescape=True, undefined=StrictUndefined
 )
 _ROUND = [
     float(f"{digits}e{power}") for power in range(-3, 4) for digits in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 ]
+
+
+class Setting(NamedTuple):
+    """A named model, and where its sliders stand. Results are cached by it."""
+
+    name: str
+    values: tuple[tuple[str, float], ...]
+
+    def load_model(self) -> blicket.Model:
+        return blicket.load_model(self.name).set(**dict(self.values))
 
 
 def view(name: str, **values: Any) -> ui.HTML:
@@ -47,7 +55,7 @@ def sliders(name: str, labels: Mapping[str, str]) -> ui.Tag:
 
 def setting(input: Inputs, name: str, labels: Mapping[str, str]) -> Setting:
     """Where a model's sliders stand."""
-    return tuple((key, float(input[f"{name}_{key}"]())) for key in labels)
+    return Setting(name, tuple((key, float(input[f"{name}_{key}"]())) for key in labels))
 
 
 def button(label: str, **data: str) -> ui.Tag:

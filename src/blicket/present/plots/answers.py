@@ -5,8 +5,12 @@ A cell is a record with `condition`, `phase` and `question`, and any of `group`,
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
+from operator import itemgetter
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,24 +18,23 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from blicket.present.plots import canvas
+from blicket.responses.table import PLACE
 from blicket.results import Record
 from blicket.study.notation import NOTHING
-from blicket.study.questions import QuestionType
+from blicket.study.questions import QuestionType, Scale
 from blicket.study.tasks import split_label
 
-Scale = tuple[float, float] | None
 _HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----", "++++")
 _MODEL: dict = {"marker": "D", "markersize": 3.8, "color": "black", "mec": "white", "mew": 0.5, "ls": ""}
 _MAX_BARS = 128  # questions in one panel
-_PLACE = ("group", "condition", "phase", "question")
 
 
 def cells(summary: Sequence[Record], predictions: Sequence[Record] = ()) -> list[Record]:
     """The table of `summarize` as cells, joined to predictions for the same groups and questions."""
-    predicted = {tuple(record[key] for key in _PLACE): record for record in predictions}
+    predicted = {tuple(record[key] for key in PLACE): record for record in predictions}
     found = []
     for record in summary:
-        place = {key: record[key] for key in _PLACE}
+        place = {key: record[key] for key in PLACE}
         observed = record.get("mean") if record.get("proportion") is None else record["proportion"]
         own = predicted.get(tuple(place.values()), {})
         found.append(
@@ -44,9 +47,9 @@ def cells(summary: Sequence[Record], predictions: Sequence[Record] = ()) -> list
     return found
 
 
-def number(cell: Record, key: str) -> float:
-    """A cell's value, or NaN, which Matplotlib leaves undrawn."""
-    return math.nan if cell.get(key) is None else float(cell[key])
+def column(table: Sequence[Record], key: str) -> np.ndarray:
+    """Each cell's value, or NaN, which Matplotlib leaves undrawn."""
+    return np.array([cell.get(key) for cell in table], float)
 
 
 def type_of(cell: Record) -> QuestionType:
@@ -62,19 +65,16 @@ def panel_title(condition: str, question_type: QuestionType) -> str:
     return ": ".join(filter(None, (condition, question_type.heading)))
 
 
-def measure(axes: Axes, own: Sequence[Record], scale: Scale) -> str:
+def set_range(axes: Axes, own: Sequence[Record], scale: Scale | None) -> str:
     """Set the vertical range that suits these cells, and give its name."""
 
     def finite(*keys: str) -> list[float]:
-        return [value for cell in own for key in keys if math.isfinite(value := number(cell, key))]
+        return [value for key in keys for value in column(own, key) if math.isfinite(value)]
 
     answer_type, values = type_of(own[0]).on_scale(scale), finite("observed", "prediction")
-    if answer_type.is_binary and (
-        any("is_mean" in cell for cell in own) or not all(-1e-9 <= v <= 1.000001 for v in values)
-    ):
-        answer_type = answer_type.on_scale(
-            (-math.inf, math.inf)
-        )  # ratings, whose scale the table does not give
+    rated = any("is_mean" in cell for cell in own) or not all(-1e-9 <= v <= 1.000001 for v in values)
+    if answer_type.is_binary and rated:  # on a scale that the table does not give
+        answer_type = answer_type.on_scale((-math.inf, math.inf))
     if not answer_type.is_numeric:
         axes.set(ylim=(0, 1.03), yticks=(0, 0.5, 1))
         return answer_type.axis if any("observed" in cell for cell in own) else "Prediction"
@@ -86,63 +86,63 @@ def measure(axes: Axes, own: Sequence[Record], scale: Scale) -> str:
     return answer_type.axis
 
 
-def bars(table: Sequence[Record], scale: Scale = None) -> Figure:
+def bars(table: Sequence[Record], scale: Scale | None = None) -> Figure:
     """A panel for each condition: bars for people, in a colour for each group, and diamonds for the model."""
-    groups = canvas.distinct(cell.get("group", "") for cell in table)
-    apart = len(groups) > len(canvas.COLOURS)
+    groups, by_type = canvas.distinct(map(_group_of, table)), canvas.group_by(table, type_of)
+    apart = len(groups) > len(canvas.COLOURS)  # each group then has panels of its own
+    coloured = len(groups) > 1 and not apart
+    fills = {
+        group: _fill(index, _HATCHES[index]) if coloured else _fill() for index, group in enumerate(groups)
+    }
     # Where conditions ask one and the same question, as with boxes, they are what is compared.
-    kinds = canvas.distinct(map(type_of, table))
-    asked = {k: {(c["phase"], c["question"]) for c in table if type_of(c) == k} for k in kinds}
-    together = all(len(questions) == 1 for questions in asked.values())
-    parts: dict[tuple[str, QuestionType], list[Record]] = {}
-    for cell in sorted(table, key=lambda cell: kinds.index(type_of(cell))):
-        names = [cell["group"]] if apart else []
-        names.append(question_name(cell) if together else cell["condition"])
-        parts.setdefault((", ".join(names), type_of(cell)), []).append(cell)
-    widest = max(len(own) for own in parts.values())
-    across = 3 if widest <= 16 else 1
-    size = (3.4, 2.4) if together else (3.0, 2.4) if len(parts) < 3 else (2.35, 2.0)
-    figure, axes = canvas.panels(
-        len(parts), across, size if across > 1 else (min(max(7, widest / 7), 20), 2.8)
-    )
-    has_people = any("observed" in cell for cell in table)
-    for panel, ((name, kind), own) in zip(axes, parts.items(), strict=True):
+    together = all(len({(c["phase"], c["question"]) for c in own}) == 1 for own in by_type.values())
+
+    def panel_of(cell: Record) -> tuple[str, QuestionType]:
+        name = question_name(cell) if together else cell["condition"]
+        return f"{cell['group']}, {name}" if apart else name, type_of(cell)
+
+    parts = canvas.group_by(chain(*by_type.values()), panel_of)
+    widest = max(map(len, parts.values()))
+    if widest > 16:
+        across, size, room = 1, (min(max(7, widest / 7), 20), 2.8), 85
+    else:
+        size = (3.4, 2.4) if together else (3.0, 2.4) if len(parts) < 3 else (2.35, 2.0)
+        across, room = 3, round(size[0] * 12)
+    figure, axes = canvas.panels(len(parts), across, size)
+    for panel, ((name, question_type), own) in zip(axes, parts.items(), strict=True):
         ticks = [cell["condition"] for cell in own] if together else _question_names(own)
         places = _places(ticks, own)
-        present = [group for group in groups if any(cell.get("group", "") == group for cell in own)]
-        width = 0.8 / max(len(present), 2) if len(groups) > 1 and not apart else 0.6
+        present = sorted(set(map(_group_of, own)), key=groups.index)
+        width = 0.8 / max(len(present), 2) if coloured else 0.6
         for slot, group in enumerate(present):
             offset = (slot - (len(present) - 1) / 2) * width
-            chosen = [
-                (places[tick] + offset, cell)
-                for tick, cell in zip(ticks, own, strict=True)
-                if cell.get("group", "") == group and tick in places
-            ]
-            _draw(
-                panel, chosen, width, _fill(1 if apart or len(groups) == 1 else groups.index(group), groups)
-            )
-        canvas.categories(panel, list(places), round(size[0] * 12) if across > 1 else 85)
+            drawn = [i for i, cell in enumerate(own) if _group_of(cell) == group and ticks[i] in places]
+            x = np.array([places[ticks[i]] for i in drawn]) + offset
+            _draw(panel, x, [own[i] for i in drawn], width, fills[group])
+        canvas.categories(panel, list(places), room)
         cut = f"The {_MAX_BARS} highest of {len(set(ticks))}" if len(places) < len(set(ticks)) else ""
-        alike = [cell for cell in table if type_of(cell) == kind]
-        canvas.name_axes(panel, panel_title(name, kind), cut, measure(panel, alike, scale))
-    key: dict[str, Artist] = {}
-    if has_people and (apart or len(groups) == 1):
-        key["people" if apart or groups[0] in ("", "all") else groups[0]] = Patch(**_fill(1, [""]))
-    elif len(groups) > 1 and not apart:
-        key = {group: Patch(**_fill(index, groups)) for index, group in enumerate(groups)}
+        unit = set_range(panel, by_type[question_type], scale)
+        canvas.name_axes(panel, panel_title(name, question_type), cut, unit)
+    has_people = any("observed" in cell for cell in table)
+    legend: dict[str, Artist] = {}
+    if coloured:
+        legend = {group: Patch(**fill) for group, fill in fills.items()}
+    elif has_people:
+        legend["people" if apart or groups[0] in ("", "all") else groups[0]] = Patch(**_fill())
     if has_people and any("prediction" in cell for cell in table):
-        key["model "] = Line2D([], [], **_MODEL)  # the space keeps it apart from a group of that name
-    return canvas.finish(figure, key)
+        legend["model "] = Line2D([], [], **_MODEL)  # the space keeps it apart from a group of that name
+    return canvas.finish(figure, legend)
+
+
+def _group_of(cell: Record) -> str:
+    return cell.get("group", "")
 
 
 def _question_names(own: Sequence[Record]) -> list[str]:
     """Each cell's question, with its phase if it is asked in several."""
-    phases: dict[str, set[str]] = {}
-    for cell in own:
-        phases.setdefault(cell["question"], set()).add(cell["phase"])
+    phases = Counter(question for question, _ in {(c["question"], c["phase"]) for c in own})
     return [
-        f"{c['phase']}: {question_name(c)}" if len(phases[c["question"]]) > 1 else question_name(c)
-        for c in own
+        f"{c['phase']}: {question_name(c)}" if phases[c["question"]] > 1 else question_name(c) for c in own
     ]
 
 
@@ -155,55 +155,49 @@ def _places(ticks: Sequence[str], own: Sequence[Record]) -> dict[str, int]:
     return {tick: place for place, tick in enumerate(tick for tick in heights if tick in kept)}
 
 
-def _fill(index: int, groups: Sequence[str]) -> dict:
-    hatch = _HATCHES[index] if 1 < len(groups) <= len(_HATCHES) else ""
-    return {"facecolor": canvas.colour(index), "edgecolor": "#ffffff99", "hatch": hatch, "linewidth": 0}
+def _fill(colour: int = 1, hatch: str = "") -> dict:
+    return {"facecolor": canvas.colour(colour), "edgecolor": "#ffffff99", "hatch": hatch, "linewidth": 0}
 
 
-def _draw(axes: Axes, chosen: Sequence[tuple[float, Record]], width: float, fill: dict) -> None:
-    def column(key: str) -> list[float]:
-        return [number(cell, key) for _, cell in chosen]
-
-    x = [place for place, _ in chosen]
-    if not any("observed" in cell for _, cell in chosen):
-        axes.bar(x, column("prediction"), width, **fill)
-        axes.vlines(x, column("low"), column("high"), color="#444444", lw=0.8)
+def _draw(axes: Axes, x: np.ndarray, own: Sequence[Record], width: float, fill: dict) -> None:
+    predicted, low, high = (column(own, key) for key in ("prediction", "low", "high"))
+    if not any("observed" in cell for cell in own):
+        axes.bar(x, predicted, width, **fill)
+        axes.vlines(x, low, high, color="#444444", lw=0.8)
         return
-    axes.bar(x, column("observed"), width, **fill)
-    for place in (place for place, cell in chosen if cell.get("n") == 0):  # or it would look like zero
+    axes.bar(x, column(own, "observed"), width, **fill)
+    for place in x[column(own, "n") == 0]:  # or it would look like zero
         bottom = axes.get_xaxis_transform()
         axes.text(place, 0.03, "no answers", transform=bottom, rotation=90, ha="center", size=canvas.SMALL)
-    both = any(map(math.isfinite, column("observed_low"))) and any(map(math.isfinite, column("prediction")))
-    left, right = ([place + side * both * width / 5 for place in x] for side in (-1, 1))
-    axes.vlines(left, column("observed_low"), column("observed_high"), color="#666666", lw=0.8)
-    axes.vlines(right, column("low"), column("high"), color="black", lw=1)
-    axes.plot(right, column("prediction"), clip_on=False, **_MODEL)
+    observed_low, observed_high = column(own, "observed_low"), column(own, "observed_high")
+    shift = width / 5 if np.isfinite(observed_low).any() and np.isfinite(predicted).any() else 0
+    axes.vlines(x - shift, observed_low, observed_high, color="#666666", lw=0.8)
+    axes.vlines(x + shift, low, high, color="black", lw=1)
+    axes.plot(x + shift, predicted, clip_on=False, **_MODEL)
 
 
-def scatter(table: Sequence[Record], scale: Scale = None) -> Figure:
+def scatter(table: Sequence[Record], scale: Scale | None = None) -> Figure:
     """People against the model, a point for each cell, with the line on which they would agree."""
     figure, (axes,) = canvas.panels(1, size=(3.4, 3.2))
     low, high = scale or (0, 1)
     axes.plot((low, high), (low, high), "--", color="#888888", lw=0.8)
-    key: dict[str, Artist] = {}
-    for index, group in enumerate(canvas.distinct(cell["group"] for cell in table)):
-        own = [cell for cell in table if cell["group"] == group]
-        points = ([number(cell, name) for cell in own] for name in ("prediction", "observed"))
+    legend = {}
+    for index, (group, own) in enumerate(canvas.group_by(table, _group_of).items()):
+        points = column(own, "prediction"), column(own, "observed")
         style: dict = canvas.line_style(index) | {"markersize": 5, "mec": "#333333", "mew": 0.4}
-        (key[group],) = axes.plot(*points, ls="", clip_on=False, **style)
+        (legend[group],) = axes.plot(*points, ls="", clip_on=False, **style)
     axes.set(xlim=(low, high), ylim=(low, high), aspect="equal")
     canvas.name_axes(axes, x="Model", y="People: mean rating" if scale else "People: proportion")
-    return canvas.finish(figure, key)
+    return canvas.finish(figure, legend)
 
 
 def ratios(table: Sequence[Record]) -> Figure:
     """A panel for each `account` of sampling, with each condition's `likelihood_ratio`."""
-    accounts = canvas.distinct(record["account"] for record in table)
-    figure, axes = canvas.panels(len(accounts), size=(2.35, 2.0))
+    accounts = canvas.group_by(table, itemgetter("account"))
+    figure, axes = canvas.panels(len(accounts))
     top = 1.12 * max(record["likelihood_ratio"] for record in table)
-    for panel, account in zip(axes, accounts, strict=True):
-        own = [record for record in table if record["account"] == account]
-        drawn = panel.bar(range(len(own)), [r["likelihood_ratio"] for r in own], 0.6, **_fill(1, [""]))
+    for panel, (account, own) in zip(axes, accounts.items(), strict=True):
+        drawn = panel.bar(range(len(own)), column(own, "likelihood_ratio"), 0.6, **_fill())
         panel.bar_label(drawn, fmt="%.2g", fontsize=canvas.SMALL)
         panel.set_ylim(0, top)
         canvas.categories(panel, [record["condition"] for record in own])

@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from matplotlib import rc_context
@@ -17,6 +17,7 @@ from blicket.errors import BlicketError
 from blicket.present.tables import shown
 
 T = TypeVar("T")
+K = TypeVar("K")
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#D55E00", "#0072B2", "#999999")
@@ -89,22 +90,30 @@ def distinct(values: Iterable[T]) -> list[T]:
     return list(dict.fromkeys(values))
 
 
-def finish(figure: Figure, key: Mapping[str, Artist] | None = None) -> Figure:
+def group_by(values: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """The values that share each key, in order of first appearance."""
+    groups: dict[K, list[T]] = {}
+    for value in values:
+        groups.setdefault(key(value), []).append(value)
+    return groups
+
+
+def finish(figure: Figure, legend: Mapping[str, Artist] | None = None) -> Figure:
     """Add the legend, and keep every label as it was typed: `$x_{` is not mathematics."""
-    if key:
-        texts = [label(name, 40) for name in key]
+    if legend:
+        texts = [label(name, 40) for name in legend]
         across = max(1, int(figure.get_figwidth() * 15 / (max(map(len, texts)) + 6)))
-        legend = figure.legend(
-            list(key.values()),
-            ["-"] * len(key),  # Matplotlib would drop a label that starts with an underscore
+        drawn = figure.legend(
+            list(legend.values()),
+            ["-"] * len(legend),  # Matplotlib would drop a label that starts with an underscore
             loc="outside upper center",
-            ncols=min(across, len(key)),
+            ncols=min(across, len(legend)),
             frameon=False,
             fontsize=SMALL,
         )
-        for text, name in zip(legend.get_texts(), texts, strict=True):
+        for text, name in zip(drawn.get_texts(), texts, strict=True):
             text.set_text(name)
-        figure.set_figheight(figure.get_figheight() + 0.18 * (math.ceil(len(key) / across) - 1))
+        figure.set_figheight(figure.get_figheight() + 0.18 * (math.ceil(len(legend) / across) - 1))
     for text in figure.findobj(Text):
         text.set(parse_math=False, usetex=False)
     return figure

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -16,9 +15,8 @@ from blicket.inference.forms import LOGISTIC
 from blicket.models.model import Model
 from blicket.models.parameters import LearnersPrior, learners_priors
 from blicket.present.plots import canvas
-from blicket.present.plots.answers import measure, panel_title, question_name, type_of
+from blicket.present.plots.answers import panel_title, question_name, set_range, type_of
 from blicket.results import Record
-from blicket.study.questions import QuestionType
 
 _NAMED_EVENTS = 40  # with more, the axis counts them
 _DASHES = ("-", "--", "-.", ":")
@@ -26,46 +24,40 @@ _DASHES = ("-", "--", "-.", ":")
 
 def learning(table: Sequence[Record]) -> Figure:
     """A panel for each condition, with a line for each question through each phase's events."""
-    parts: dict[tuple[str, QuestionType], list[Record]] = {}
-    for record in table:
-        parts.setdefault((record["condition"], type_of(record)), []).append(record)
+    parts = canvas.group_by(table, lambda record: (record["condition"], type_of(record)))
     names = canvas.distinct(map(question_name, table))
     figure, axes = canvas.panels(len(parts), across=1 if len(parts) < 4 else 2, size=(5.5, 2.2))
-    key: dict[str, Artist] = {}
-    for panel, ((condition, kind), own) in zip(axes, parts.items(), strict=True):
+    legend = {}
+    for panel, ((condition, question_type), own) in zip(axes, parts.items(), strict=True):
         events = {(record["phase"], record["step"]): record["event"] for record in own}
         places = {moment: place for place, moment in enumerate(events)}
-        lines: dict[tuple[str, str], list[tuple[int, float]]] = {}
-        for record in own:
-            point = places[record["phase"], record["step"]], record["prediction"]
-            lines.setdefault((record["phase"], question_name(record)), []).append(point)
-        for (_, name), points in lines.items():
+        for (_, name), line in canvas.group_by(own, lambda r: (r["phase"], question_name(r))).items():
+            x, y = [places[r["phase"], r["step"]] for r in line], [r["prediction"] for r in line]
             style, every = canvas.line_style(names.index(name)), 1 + len(events) // _NAMED_EVENTS
-            (key[name],) = panel.plot(*zip(*points, strict=True), clip_on=False, markevery=every, **style)
+            (legend[name],) = panel.plot(x, y, clip_on=False, markevery=every, **style)
         for place in [place for (_, step), place in places.items() if place and not step]:
             panel.axvline(place - 0.5, color="#bbbbbb", lw=0.6)
         if named := len(events) <= _NAMED_EVENTS:
             canvas.categories(panel, [event or f"({phase})" for (phase, _), event in events.items()], 70)
-        unit = measure(panel, [record for record in table if type_of(record) == kind], None)
-        canvas.name_axes(panel, panel_title(condition, kind), "After event" if named else "Step", unit)
-    return canvas.finish(figure, key)
+        unit = set_range(panel, [record for record in table if type_of(record) == question_type], None)
+        canvas.name_axes(
+            panel, panel_title(condition, question_type), "After event" if named else "Step", unit
+        )
+    return canvas.finish(figure, legend)
 
 
 def priors(models: Mapping[str, Model]) -> Figure:
     """Each group's priors as densities."""
     found = [learners_priors(model.values) for model in models.values()]
-    names = list(found[0])
-    figure, axes = canvas.panels(len(names))
-    key: dict[str, Artist] = {}
+    figure, axes = canvas.panels(len(found[0]))
     styles: list[dict] = [
         {"color": canvas.colour(i), "ls": _DASHES[i % 4], "lw": 1.6} for i in range(len(models))
     ]
-    for panel, name in zip(axes, names, strict=True):
+    for panel, name in zip(axes, found[0], strict=True):
         _densities(panel, [own[name] for own in found], styles)
         canvas.name_axes(panel, x=canvas.label(name), y="Prior density")
-    for group, style in zip(models, styles, strict=True):
-        key[group] = Line2D([], [], **style)
-    return canvas.finish(figure, key)
+    legend = {group: Line2D([], [], **style) for group, style in zip(models, styles, strict=True)}
+    return canvas.finish(figure, legend)
 
 
 def _distribution(prior: LearnersPrior) -> "stats.rv_continuous":

@@ -33,20 +33,17 @@ class _Piece(NamedTuple):
 def strips(study: Study) -> Figure:
     """Each condition's phases, from top to bottom: what was shown, and then what was asked."""
     figure, (axes,) = canvas.panels(1, size=(_WIDTH, 1))
-    y = 0.0
+    draw_event, fills = (_machine, _OUTCOMES) if study.task == MACHINE else (_token, _DRAWS)
+    write, y = partial(axes.text, fontsize=canvas.SMALL, va="center"), 0.0
     for condition in study.conditions:
-        axes.text(
-            0, y + 0.16, _cut(condition.name, 80), weight="bold", fontsize=canvas.SMALL + 1, va="center"
-        )
+        write(0, y + 0.16, _cut(condition.name, 80), weight="bold", fontsize=canvas.SMALL + 1)
         y += 0.3
         for phase in condition.phases:
             name = f"phase {phase.name}" if phase.name.isdigit() else phase.name
             if study.task.has_phases:
-                axes.text(
-                    0, y + 0.2, canvas.label(name, 12), fontsize=canvas.SMALL, va="center", color="#444444"
-                )
+                write(0, y + 0.2, canvas.label(name, 12), color="#444444")
             x = _MARGIN
-            for piece in _pieces(axes, condition, phase):
+            for piece in _pieces(axes, condition, phase, draw_event):
                 if x + piece.width > _WIDTH and x > _MARGIN:
                     x, y = _MARGIN, y + _ROW
                 piece.draw(x, y)
@@ -57,15 +54,8 @@ def strips(study: Study) -> Figure:
     axes.set(xlim=(0, _WIDTH), ylim=(y, 0))
     axes.set_axis_off()
     figure.set_figheight(y + 0.4)
-    _, fills = _picture(study.task.name)
-    return canvas.finish(
-        figure, {name: Patch(**fill) for name, fill in zip(study.task.outcomes, fills, strict=True)}
-    )
-
-
-def _picture(task: str) -> tuple[Callable[[Axes, Step], _Piece], tuple[dict, dict]]:
-    """How a task's events are drawn, and the fills of its two outcomes."""
-    return {MACHINE.name: (_machine, _OUTCOMES)}.get(task, (_token, _DRAWS))
+    legend = {name: Patch(**fill) for name, fill in zip(study.task.outcomes, fills, strict=True)}
+    return canvas.finish(figure, legend)
 
 
 def _cut(text: str, length: int) -> str:
@@ -73,10 +63,12 @@ def _cut(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def _pieces(axes: Axes, condition: Condition, phase: Phase) -> Iterator[_Piece]:
-    words, (draw, _) = partial(_words, axes), _picture(condition.task.name)
+def _pieces(
+    axes: Axes, condition: Condition, phase: Phase, draw_event: Callable[..., _Piece]
+) -> Iterator[_Piece]:
+    words = partial(_words, axes)
     for step in condition.task.steps(condition, replace(phase, events=phase.events[:_MAX_EVENTS])):
-        yield draw(axes, step) if step.kind == "event" else words(step.sentence)
+        yield draw_event(axes, step) if step.kind == "event" else words(step.sentence)
     if len(phase.events) > _MAX_EVENTS:
         yield words(f"and {len(phase.events) - _MAX_EVENTS} more")
     if phase.repeat > 1:
@@ -87,10 +79,8 @@ def _pieces(axes: Axes, condition: Condition, phase: Phase) -> Iterator[_Piece]:
 
 def _words(axes: Axes, text: str) -> _Piece:
     text = _cut(text, 88)
-    return _Piece(
-        _LETTER * 0.92 * len(text),
-        lambda x, y: axes.text(x, y + 0.2, text, fontsize=canvas.SMALL, va="center"),
-    )
+    width = _LETTER * 0.92 * len(text)
+    return _Piece(width, lambda x, y: axes.text(x, y + 0.2, text, fontsize=canvas.SMALL, va="center"))
 
 
 def _block(
@@ -114,7 +104,7 @@ def _machine(axes: Axes, event: Step) -> _Piece:
     width = max(sum(widths) + 0.06, 0.42)
 
     def draw(x: float, y: float) -> None:
-        _block(axes, (x, y + 0.2), width, "−+"[outcome], _OUTCOMES[outcome], 0.02)
+        _block(axes, (x, y + 0.2), width, "+" if outcome else "−", _OUTCOMES[outcome], 0.02)
         x += (width - sum(widths)) / 2
         for name, own in zip(names, widths, strict=True):
             _block(axes, (x, y + 0.03), own, name, _PLAIN, 0.085)
@@ -125,6 +115,6 @@ def _machine(axes: Axes, event: Step) -> _Piece:
 
 def _token(axes: Axes, event: Step) -> _Piece:
     outcome = bool(event.outcome)
-    text = f"{_cut(' '.join(event.objects), 16)} {'−+'[outcome]}"
+    text = f"{_cut(' '.join(event.objects), 16)} {'+' if outcome else '−'}"
     (width,) = _widths([text])
     return _Piece(width, lambda x, y: _block(axes, (x, y + 0.11), width, text, _DRAWS[outcome], 0.085))

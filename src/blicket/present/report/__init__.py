@@ -1,10 +1,7 @@
 """The usual analysis of a study's responses, as one HTML file."""
 
 from collections.abc import Callable, Iterator
-from importlib.resources import files
 from pathlib import Path
-
-from jinja2 import Environment, StrictUndefined
 
 from blicket.errors import BlicketError
 from blicket.files import FilePath, check_folder, protect, with_manifest, write_all
@@ -13,11 +10,21 @@ from blicket.fitting.sources import ModelSource, model_to_fit
 from blicket.present.report.blocks import Block, Text
 from blicket.present.report.methods import methods
 from blicket.present.report.sections import Analysis
+from blicket.present.templates import TEMPLATES
 from blicket.responses.reading import ResponsesSource
-from blicket.results import Record, Result, Table
+from blicket.results import Result, Table
 from blicket.study import StudySource, load_study
 
 _GENERATOR = b'<meta name="generator" content="blicket">'
+_SECTIONS: dict[str, Callable[[Analysis], Iterator[Block]]] = {
+    "Design": Analysis.design,
+    "What was read": Analysis.reading,
+    "Answers and predictions": Analysis.answers,
+    "Tests": Analysis.tests,
+    "Fitted model": Analysis.fitted,
+    "Model comparison": Analysis.comparison,
+    "Methods": methods,
+}
 
 
 class Report(Result):
@@ -73,55 +80,38 @@ def report(
         data.only(reference)  # refuses a group that is not there
     if chosen:
         chosen.check_task(study.task)
-    analysis = Analysis(data, chosen, reference, seed)
-    sections, omitted = _sections(
-        {
-            "Design": analysis.design,
-            "What was read": analysis.reading,
-            "Answers and predictions": analysis.answers,
-            "Tests": analysis.tests,
-            "Fitted model": analysis.fitted,
-            "Model comparison": analysis.comparison,
-            "Methods": lambda: methods(analysis),
-        }
-    )
+    sections = _write_sections(Analysis(data, chosen, reference, seed))
     contents = {}
     if assets is not None:
         saved = dict(file for blocks in sections.values() for block in blocks for file in block.files())
         protect([path, *(Path(assets, name) for name in saved)], (*inputs, data.source, study.source))
         contents = with_manifest(assets, saved)
-    contents = {path: _page(study.title or "Report", sections).encode()} | contents
+    page = TEMPLATES.get_template("report/template.html").render(
+        title=study.title or "Report", sections=sections
+    )
+    contents = {path: page.encode()} | contents
     write_all(contents)
-    return Report({"files": [{"file": str(path)} for path in contents], "omitted": omitted}, data.notes)
-
-
-def _sections(
-    makers: dict[str, Callable[[], Iterator[Block]]],
-) -> tuple[dict[str, list[Block]], list[Record]]:
-    sections: dict[str, list[Block]] = {}
-    said: set[Text] = set()  # every analysis repeats the reader's notes
-    for heading, make in makers.items():
-        blocks = sections[heading] = []
-        try:
-            for block in make():
-                if not (isinstance(block, Text) and block in said):
-                    blocks.append(block)
-                if isinstance(block, Text) and block.kind == "note":
-                    said.add(block)
-        except BlicketError as error:
-            blocks.append(Text(f"Not shown: {error}", "absent"))
     omitted = [
         {"section": heading, "reason": block.text}
         for heading, blocks in sections.items()
         for block in blocks
         if isinstance(block, Text) and block.kind == "absent"
     ]
-    return sections, omitted
+    return Report({"files": [{"file": str(path)} for path in contents], "omitted": omitted}, data.notes)
 
 
-def _page(title: str, sections: dict[str, list[Block]]) -> str:
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    template = environment.from_string(files(__name__).joinpath("template.html").read_text("utf-8"))
-    return template.render(title=title, sections=sections)
+def _write_sections(analysis: Analysis) -> dict[str, list[Block]]:
+    """Each heading's blocks, as far as the data support them."""
+    sections: dict[str, list[Block]] = {}
+    said: set[Text] = set()  # every analysis repeats the reader's notes
+    for heading, write in _SECTIONS.items():
+        blocks = sections[heading] = []
+        try:
+            for block in write(analysis):
+                if not (isinstance(block, Text) and block in said):
+                    blocks.append(block)
+                if isinstance(block, Text) and block.kind == "note":
+                    said.add(block)
+        except BlicketError as error:
+            blocks.append(Text(f"Not shown: {error}", "absent"))
+    return sections

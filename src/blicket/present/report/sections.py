@@ -82,11 +82,9 @@ class Analysis:
 
     def answers(self) -> Iterator[Block]:
         study = self.responses.study
+        model = self.model or study.task.rivals[0]  # under the name that the comparison gives it
         try:
-            usual = study.task.rivals[0]  # under the name that the comparison gives it
-            self.fit = fit(
-                study, self.responses, self.model or usual, reference=self.reference, seed=self.seed
-            )
+            self.fit = fit(study, self.responses, model, reference=self.reference, seed=self.seed)
         except BlicketError as error:
             self.unfitted = str(error)
         predictions = self.fit.tables["predictions"] if self.fit else ()
@@ -161,10 +159,9 @@ class Analysis:
             lambda: models.comparison(ranking),
         )
         yield Table("models", "Models, best first", ranking)
+        entries = {record["model"]: find_entry(record["model"]) for record in ranking}
         if meanings := [
-            {"model": r["model"], "meaning": entry.summary}
-            for r in ranking
-            if (entry := find_entry(r["model"]))
+            {"model": name, "meaning": entry.summary} for name, entry in entries.items() if entry
         ]:
             yield Table("meanings", "What each model claims", meanings, folded=True)
         yield Table("folds", "Each fold", self.compared.tables["folds"], folded=True)
@@ -185,18 +182,17 @@ def _notes(result: Result) -> Iterator[Block]:
 
 
 def _in_words(condition: Condition) -> str:
-    rows = (condition.describe(phase) for phase in condition.phases)
-    parts = (
-        f"{row['setting']} {row['events']} {row['ask'] and 'asked'} {row['ask']}".strip() for row in rows
-    )
+    parts = []
+    for row in map(condition.describe, condition.phases):
+        asked = f"asked {row['ask']}" if row["ask"] else ""
+        parts.append(f"{row['setting']} {row['events']} {asked}".strip())
     return f"{condition.name}: {'; then '.join(parts)}."
 
 
 def _verdict(ranking: Sequence[Record]) -> str:
     best, *others = ranking
-    text = (
-        f"The highest held-out log score, {shown(best['log_score'])} per answer, is that of {best['model']}."
-    )
+    score = shown(best["log_score"])
+    text = f"The highest held-out log score, {score} per answer, is that of {best['model']}."
     if not others:
         return f"{text} No other model could be scored."
     if not shown(others[0]["se"]):
