@@ -24,11 +24,9 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return (
-            getattr(import_module(f"blicket.cli.{_MODULES[cmd_name]}"), cmd_name)
-            if cmd_name in _MODULES
-            else None
-        )
+        if cmd_name not in _MODULES:
+            return None
+        return getattr(import_module(f"blicket.cli.{_MODULES[cmd_name]}"), cmd_name)
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         try:

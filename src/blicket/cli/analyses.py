@@ -6,9 +6,9 @@ import click
 
 import blicket
 from blicket.cli.data import reads_data, reference_option
-from blicket.cli.options import prints, seed_option, set_option
+from blicket.cli.options import one_of, prints, protect_outputs, seed_option, set_option
 from blicket.errors import BlicketError
-from blicket.files import protect, write
+from blicket.files import write
 from blicket.results import Result
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.command()
 @prints
 @reads_data
-def summarize(responses: "Responses", inputs: tuple[str, ...]) -> Result:
+def summarize(responses: "Responses") -> Result:
     """Show what was read, and every row left out."""
     return blicket.summarize(responses.study, responses)
 
@@ -41,15 +41,15 @@ def summarize(responses: "Responses", inputs: tuple[str, ...]) -> Result:
 @click.option("--condition", "conditions", multiple=True, metavar="NAME", help="Likewise.")
 @click.option(
     "--tail",
-    type=click.Choice(["two-sided", "greater", "less"], False),
+    type=one_of("two-sided", "greater", "less"),
     default="two-sided",
     help="greater: the first of each pair is expected to be higher.",
 )
-@click.option("--correction", type=click.Choice(["holm", "bonferroni", "fdr", "none"], False), default="holm")
+@click.option("--correction", type=one_of("holm", "bonferroni", "fdr", "none"), default="holm")
 @click.option("--chance", type=float, help="In place of what guessing gives.")
 @click.option("--trial", type=click.IntRange(1), help="Use only this asking of each question, from 1.")
 @seed_option
-def stats(responses: "Responses", inputs: tuple[str, ...], **options: Any) -> Result:
+def stats(responses: "Responses", **options: Any) -> Result:
     """Test against chance, and between questions, conditions and groups."""
     given = click.get_current_context().params
     if given["events"]:
@@ -72,7 +72,7 @@ def _trends(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...])
 @click.option(
     "--trend", multiple=True, metavar="NAME=COLUMN", callback=_trends, help="Let it follow a covariate."
 )
-@click.option("--method", type=click.Choice(["penalized", "ml", "least_squares"], False), default="penalized")
+@click.option("--method", type=one_of("penalized", "ml", "least_squares"), default="penalized")
 @click.option("--resamples", default=200, show_default=True, help="For the intervals; 0 for none.")
 @click.option("--out", metavar="FILE", help="Save the fit as JSON.")
 @click.option(
@@ -84,7 +84,6 @@ def _trends(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...])
 @reads_data
 def fit(
     responses: "Responses",
-    inputs: tuple[str, ...],
     values: dict[str, Any],
     method: Any,
     resamples: int,
@@ -93,7 +92,7 @@ def fit(
     **shared: Any,
 ) -> Result:
     """Fit a model to each group's answers, with 95% intervals."""
-    protect([out, posterior], (*inputs, shared["model"]))
+    protect_outputs(out, posterior)
     fitted = blicket.fit(responses.study, responses, method=method, resamples=resamples, **shared, **values)
     if out:
         fitted.save(out)
@@ -112,18 +111,14 @@ def fit(
     "[default: the usual rivals]",
 )
 @set_option
-@click.option(
-    "--holdout", type=click.Choice(["participant", "condition"], False), help="What to leave out in turn."
-)
+@click.option("--holdout", type=one_of("participant", "condition"), help="What to leave out in turn.")
 @click.option("--folds", type=int, help="For participants.  [default: 10]")
 @click.option("--nested", is_flag=True, help="Also score choosing the model within each fold.")
 @reference_option
 @seed_option
 @prints
 @reads_data
-def compare(
-    responses: "Responses", inputs: tuple[str, ...], values: dict[str, Any], **options: Any
-) -> Result:
+def compare(responses: "Responses", values: dict[str, Any], **options: Any) -> Result:
     """Rank models by how well they predict held-out answers."""
     return blicket.compare(responses.study, responses, **options, **values)
 
@@ -136,7 +131,7 @@ def compare(
 @click.option("--assets", metavar="FOLDER", help="Save figures there as PDF and SVG, and tables as CSV.")
 @reference_option
 @seed_option
-def report(responses: "Responses", inputs: tuple[str, ...], out: str | None, **options: Any) -> Result:
+def report(responses: "Responses", out: str | None, **options: Any) -> Result:
     """Do the usual analysis, and write it as one HTML file."""
-    protect([out], inputs)
+    protect_outputs(out)
     return blicket.report(responses.study, responses, out, **options)

@@ -8,7 +8,7 @@ import click
 
 import blicket
 from blicket.analysis.predict import TABLES
-from blicket.cli.options import prints, seed_option, set_option
+from blicket.cli.options import group_option, one_of, prints, seed_option, set_option
 from blicket.errors import BlicketError
 from blicket.models.catalogue import ALIASES, list_models
 from blicket.models.learner import INFORMATION
@@ -42,12 +42,12 @@ events_option = click.option(
 @click.command()
 @click.argument("study", required=False)
 @click.option("--model", help="A name, or a saved model or fit.  [default: children, or infants for a box]")
-@click.option("--group", help="Which group of a fit.")
+@group_option
 @set_option
 @events_option
 @click.option("--ask", help='With --events: the objects to judge, such as "A B".')
 @click.option("--ask-activates", help='With --events: sets that might activate the machine, such as "AB B".')
-@click.option("--show", multiple=True, type=click.Choice(TABLES, False), help="A further table. Repeatable.")
+@click.option("--show", multiple=True, type=one_of(*TABLES), help="A further table. Repeatable.")
 @click.option("--curve", is_flag=True, help="Give the beliefs after each event.")
 @seed_option
 @prints
@@ -65,9 +65,8 @@ def predict(
     blicket predict lucas2014 --model adults
     blicket predict --events "A- B- C- AB- AC+ BC-" --events "D- D- D- E- DF+ DF+"
     """
-    return blicket.infer(
-        study_or_events(study, events, ask=ask, ask_activates=ask_activates), **options, **values
-    )
+    loaded = study_or_events(study, events, ask=ask, ask_activates=ask_activates)
+    return blicket.infer(loaded, **options, **values)
 
 
 @click.command()
@@ -75,22 +74,17 @@ def predict(
 @prints
 def models(everything: bool) -> Result:
     """List the models, and the parts that can follow a name, as in children+lapse."""
-    parts = [
-        {"part": f"+{name}", "claim": p.summary}
-        for name, p in PARTS.items()
-        if everything or not p.seldom_used
-    ]
+    listed = {name: part for name, part in PARTS.items() if everything or not part.seldom_used}
+    parts = [{"part": f"+{name}", "claim": part.summary} for name, part in listed.items()]
     tables = {"models": list_models(everything), "parts": parts}
-    if everything:
-        return Result(
-            tables | {"aliases": [{"alias": alias, "model": name} for alias, name in ALIASES.items()]}
-        )
-    return Result(tables, ("--all gives the rest.",))
+    if not everything:
+        return Result(tables, ("--all gives the rest.",))
+    return Result(tables | {"aliases": [{"alias": alias, "model": name} for alias, name in ALIASES.items()]})
 
 
 about_option = click.option(
     "--about",
-    type=click.Choice(INFORMATION, False),
+    type=one_of(*INFORMATION),
     default="both",
     show_default=True,
     help="What the information is about; the form is the machine's rule.",
@@ -100,7 +94,7 @@ about_option = click.option(
 @click.command()
 @click.argument("study", required=False)
 @click.option("--model", help="A name, or a saved model or fit.  [default: children]")
-@click.option("--group", help="Which group of a fit.")
+@group_option
 @set_option
 @events_option
 @about_option

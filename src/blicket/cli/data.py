@@ -11,6 +11,7 @@ from blicket.errors import BlicketError
 from blicket.study import load_study
 
 T = TypeVar("T")
+_READER_OPTIONS = ("mapping", "events", "scale", "sheet", "same_people")
 
 reference_option = click.option(
     "--reference", metavar="GROUP", help="The group that others are compared with, such as the adults."
@@ -18,10 +19,7 @@ reference_option = click.option(
 
 
 def reads_data(run: Callable[..., T]) -> Callable[..., T]:
-    """Give a command STUDY, DATA and the reader's options, and call it with `responses` and `inputs`.
-
-    `inputs` has the paths that were read. The study is `responses.study`.
-    """
+    """Give a command STUDY, DATA and the reader's options, and call it with the `responses` that they give."""
 
     @click.argument("study")
     @click.argument("data", required=False)
@@ -42,34 +40,26 @@ def reads_data(run: Callable[..., T]) -> Callable[..., T]:
     ) -> T:
         from blicket.responses.reading import read_responses  # here, so that --help does not wait for pandas
 
-        followed = _followed(arguments, study)
-        if click.get_current_context().command.name != "summarize" and (
-            unused := set(covariates) - set(followed)
-        ):
+        followed = _trend_covariates(arguments, study)
+        unused = set(covariates) - set(followed)
+        if unused and click.get_current_context().command.name != "summarize":
             raise BlicketError(
                 f'nothing here uses the covariate "{min(unused)}". Leave it out, or let a parameter follow it, as '
                 f"with fit --trend bias_mean={min(unused)}. That fit then serves as a --model to compare or report."
             )
-        options = {
-            name: arguments.pop(name) for name in ("mapping", "events", "scale", "sheet", "same_people")
-        }
+        options = {name: arguments.pop(name) for name in _READER_OPTIONS}
         responses = read_responses(data, study, covariates=[*covariates, *followed], **options)
-        inputs = tuple(path for path in (study, data, options["mapping"], options["events"]) if path)
-        return run(responses=responses.only(*groups) if groups else responses, inputs=inputs, **arguments)
+        return run(responses=responses.only(*groups) if groups else responses, **arguments)
 
     return reading
 
 
-def _followed(arguments: dict[str, Any], study: str) -> list[str]:
+def _trend_covariates(arguments: dict[str, Any], study: str) -> list[str]:
     """The covariates that a command's trends follow, those of saved fits included."""
     from blicket.fitting.sources import model_to_fit
 
-    saved = [
-        path
-        for path in (arguments.get("model"), *arguments.get("models", ()))
-        if path and os.path.isfile(path)
-    ]
-    return [
-        *arguments.get("trend", {}).values(),
-        *(column for path in saved for _, column in model_to_fit(path, load_study(study)).trend),
-    ]
+    covariates = list(arguments.get("trend", {}).values())
+    for model in (arguments.get("model"), *arguments.get("models", ())):
+        if model and os.path.isfile(model):
+            covariates += [column for _, column in model_to_fit(model, load_study(study)).trend]
+    return covariates

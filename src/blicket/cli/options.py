@@ -6,22 +6,33 @@ from typing import Any
 
 import click
 
-from blicket.errors import BlicketError, nearest
+from blicket.errors import BlicketError, check_known
+from blicket.files import protect
 from blicket.present.tables import as_csv, as_json, as_text
 from blicket.results import Result
+
+
+def one_of(*choices: str) -> click.Choice:
+    return click.Choice(choices, case_sensitive=False)
+
+
+def protect_outputs(*outputs: str | None) -> None:
+    """Refuse outputs that cannot be written, or that would replace a file that the command reads."""
+    given = click.get_current_context().params
+    inputs = [given.get(name) for name in ("study", "like", "data", "mapping", "events", "model")]
+    protect(outputs, [*inputs, *given.get("models", ())])
 
 
 def prints(run: Callable[..., Result]) -> Callable[..., None]:
     """Give a command `--format` and `--table`, and print the result that it returns."""
 
-    @click.option("--format", "style", type=click.Choice(["table", "csv", "json"], False), default="table")
+    @click.option("--format", "style", type=one_of("table", "csv", "json"), default="table")
     @click.option("--table", metavar="NAME", help="Print only this table. CSV has the first by default.")
     @functools.wraps(run)
     def printing(style: str, table: str | None, **arguments: Any) -> None:
         result = run(**arguments)
         if table is not None:
-            if table not in result.tables:
-                raise BlicketError(f'there is no table "{table}". {nearest(table, result.tables)}')
+            check_known("table", table, result.tables)
             result = Result({table: result.tables[table]}, result.notes)
         if style == "csv":
             click.echo(as_csv(next(iter(result.tables.values()))), nl=False)
@@ -56,3 +67,4 @@ set_option = click.option(
     "--set", "values", multiple=True, metavar="NAME=VALUE", callback=_assignments, help="Fix a parameter."
 )
 seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+group_option = click.option("--group", help="Which group of a fit.")

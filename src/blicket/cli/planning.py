@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 import blicket
-from blicket.cli.options import prints, seed_option, set_option
+from blicket.cli.options import group_option, one_of, prints, protect_outputs, seed_option, set_option
 from blicket.errors import BlicketError
-from blicket.files import protect, write
+from blicket.files import write
 from blicket.present.tables import as_csv
 from blicket.results import Result
 from blicket.study.notation import words
@@ -18,7 +18,7 @@ def simulates(run: Callable[..., Result]) -> Callable[..., None]:
     """Give a command its models, its seed, and the options of where the work runs."""
     options: list[Any] = [
         click.option("--model", "models", multiple=True, help="A name, or a saved model or fit. Repeatable."),
-        click.option("--group", help="Which group of a fit."),
+        group_option,
         set_option,
         seed_option,
         click.option("--workers", type=int, help="Local processes.  [default: all cores]"),
@@ -38,9 +38,7 @@ def simulates(run: Callable[..., Result]) -> Callable[..., None]:
 
 
 replicates_help = "Simulated studies for each truth and size."
-criterion_option = click.option(
-    "--criterion", type=click.Choice(["aic", "bic"], False), default="aic", show_default=True
-)
+criterion_option = click.option("--criterion", type=one_of("aic", "bic"), default="aic", show_default=True)
 
 
 @click.command()
@@ -54,19 +52,14 @@ criterion_option = click.option(
 @prints
 def simulate(out: str | None, values: dict[str, Any], **options: Any) -> Result:
     """Simulate participants from a model."""
-    protect([out], (options["study"], options["model"]))
+    protect_outputs(out)
     frame = blicket.simulate(**options, **values)
     records = frame.to_dict("records")
     if not out:
         return Result({"responses": records})
     write(out, as_csv(records))
-    return Result(
-        {
-            "files": [
-                {"file": out, "simulated_participants": frame["participant"].nunique(), "rows": len(frame)}
-            ]
-        }
-    )
+    people = frame["participant"].nunique()
+    return Result({"files": [{"file": out, "simulated_participants": people, "rows": len(frame)}]})
 
 
 @click.command()
@@ -79,10 +72,8 @@ def simulate(out: str | None, values: dict[str, Any], **options: Any) -> Result:
 def recover(models: tuple[str, ...], estimates: bool, values: dict[str, Any], **options: Any) -> Result:
     """Check that parameters, and the true model, can be recovered."""
     result = blicket.recover(models=models or None, **options, **values)
-    return Result(
-        {name: table for name, table in result.tables.items() if estimates or name != "estimates"},
-        result.notes,
-    )
+    tables = {name: table for name, table in result.tables.items() if estimates or name != "estimates"}
+    return Result(tables, result.notes)
 
 
 @click.command()
@@ -103,7 +94,7 @@ def recover(models: tuple[str, ...], estimates: bool, values: dict[str, Any], **
 @click.option(
     "--question", "questions", multiple=True, help="What the test is of: D, or test:D with its phase."
 )
-@click.option("--tail", type=click.Choice(["two-sided", "greater", "less"], False), default="two-sided")
+@click.option("--tail", type=one_of("two-sided", "greater", "less"), default="two-sided")
 @click.option("--level", default=0.05, show_default=True, help="The test's significance level.")
 @simulates
 def power(
@@ -132,7 +123,7 @@ def power(
 @simulates
 def design(out: str | None, values: dict[str, Any], **options: Any) -> Result:
     """Search for the study that best separates models, or pins down a parameter."""
-    protect([out], (options["like"], *options["models"]))
+    protect_outputs(out)
     found = blicket.design(**options, **values)
     if out:
         blicket.save_study(found.study, out)
