@@ -73,11 +73,9 @@ def with_manifest(folder: FilePath, contents: Mapping[str, bytes]) -> dict[Path,
     checksums = {line[66:]: line[:64] for line in listed.decode(errors="replace").splitlines()}
     for name, content in contents.items():
         path, checksum = Path(folder, name), sha256(content).hexdigest()
+        ours = (checksum, checksums.get(name))
         with _writing(path):
-            if path.is_file() and sha256(path.read_bytes()).hexdigest() not in (
-                checksum,
-                checksums.get(name),
-            ):
+            if path.is_file() and sha256(path.read_bytes()).hexdigest() not in ours:
                 raise BlicketError(
                     f"{path}: is not blicket's own file, or was edited since, and would be overwritten. "
                     "Move it, or choose another folder."

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from blicket.agents.environment import TEST, Agent, BlicketEnv, Observation
+from blicket.agents.environment import TEST, Agent, BlicketEnv, Observation, encode_action
 from blicket.analysis.suggest import About, expected_information, ranked
 from blicket.fitting.sources import ModelSource, load_model
 from blicket.inference.arrays import Array
@@ -25,7 +25,7 @@ def ideal_explorer(
         if observation["used"] < task.tests:
             (worth,) = expected_information(learner, [_query(task, observation, about)])
             if worth.max() >= enough:
-                return _action(task, TEST, ranked(worth)[0])
+                return encode_action(TEST, ranked(worth)[0], task.objects)
         return _answer(task, observation, learner)
 
     return act
@@ -38,7 +38,7 @@ def random_explorer(env: Any, model: ModelSource = "threshold", *, seed: int = 0
 
     def act(observation: Observation) -> Array:
         if observation["used"] < task.tests:
-            return _action(task, TEST, int(rng.integers(2 ** len(task.objects))))
+            return encode_action(TEST, int(rng.integers(2 ** len(task.objects))), task.objects)
         return _answer(task, observation, learner)
 
     return act
@@ -53,9 +53,5 @@ def _answer(task: BlicketEnv, observation: Observation, model: Model) -> Array:
     joint, rule = beliefs_of(model, [_query(task, observation, "joint"), _query(task, observation, "rule")])
     blickets, chances = ranked(joint)[0], dict(zip(RULES, rule, strict=True))
     # A machine that needs all the blickets needs one, if there is only one.
-    needs_one = chances["disjunctive"] + chances["all_blickets"] * (blickets.bit_count() == 1)
-    return _action(task, 1 if needs_one >= 0.5 else 2, blickets)
-
-
-def _action(task: BlicketEnv, move: int, code: int) -> Array:
-    return np.array([move, *(code >> np.arange(len(task.objects)) & 1)])
+    needs_one = chances["disjunctive"] + (chances["all_blickets"] if blickets.bit_count() == 1 else 0)
+    return encode_action(1 if needs_one >= 0.5 else 2, blickets, task.objects)

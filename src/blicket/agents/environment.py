@@ -27,6 +27,16 @@ Observation = dict[str, Any]
 Agent = Callable[[Observation], Array | Sequence[int] | str]
 
 
+def encode_action(move: int, mask: int, objects: Sequence[str]) -> Array:
+    """The action that makes this move with the objects in a bit mask."""
+    return np.array([move, *(mask >> np.arange(len(objects)) & 1)])
+
+
+def _check_count(name: str, value: int, most: int) -> None:
+    if not isinstance(value, int | np.integer) or not 1 <= value <= most:
+        raise BlicketError(f"{name} cannot be {value!r}. Give a whole number from 1 to {most}.")
+
+
 class BlicketEnv(gymnasium.Env[Observation, Any]):
     """Try sets of objects on a machine, then say which are blickets and how many it needs.
 
@@ -48,13 +58,9 @@ class BlicketEnv(gymnasium.Env[Observation, Any]):
         render_mode: str | None = "ansi",
     ) -> None:
         rules = [rules] if isinstance(rules, str) else list(rules)
-        for name, value, most in (
-            ("objects", objects, MAX_CHOICE),
-            ("blickets", blickets, objects),
-            ("tests", tests, MAX_TESTS),
-        ):
-            if not isinstance(value, int | np.integer) or not 1 <= value <= most:
-                raise BlicketError(f"{name} cannot be {value!r}. Give a whole number from 1 to {most}.")
+        _check_count("objects", objects, MAX_CHOICE)
+        _check_count("blickets", blickets, objects)
+        _check_count("tests", tests, MAX_TESTS)
         for rule in rules or [""]:
             if rule not in _RULES:
                 raise BlicketError(f'the machine has no rule "{rule}". {nearest(rule, _RULES)}')
@@ -100,7 +106,7 @@ class BlicketEnv(gymnasium.Env[Observation, Any]):
             self._used += 1
             return self._observation(), 0.0, False, False, {}
         self._running, answered = False, bool(move[0] != TEST)
-        reward = np.mean([move[0] == self._needed, *(chosen == self._labels)]) * answered
+        reward = np.mean([move[0] == self._needed, *(chosen == self._labels)]) if answered else 0
         truth = {"blickets": self._labels.copy(), "needed": self._needed}
         return self._observation(), float(reward), answered, not answered, truth
 
@@ -116,9 +122,8 @@ class BlicketEnv(gymnasium.Env[Observation, Any]):
         line = action.strip(whitespace + "`").rpartition("\n")[2].strip(whitespace + "`*.\"'").casefold()
         if not (match := re.fullmatch(rf"(?:test|answer[\s:]+({'|'.join(_RULES)}))[\s:,]+(.+)", line)):
             raise BlicketError('the last line must be like "test A B" or "answer conjunctive A B".')
-        mask = mask_of(match[2], self.objects)
         move = 1 + RULES.index(match[1]) if match[1] else TEST
-        return np.array([move, *(mask >> np.arange(len(self.objects)) & 1)])
+        return encode_action(move, mask_of(match[2], self.objects), self.objects)
 
     def events(self, observation: Observation) -> tuple[Event, ...]:
         """The tests in an observation."""

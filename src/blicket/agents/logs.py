@@ -51,6 +51,5 @@ def play(env: Any, agents: Mapping[str, Agent], episodes: int = 20, seed: int = 
             ]
     phase = {"ask": list(task.objects), "ask_rule": True}
     study = parse_study({"conditions": {"task": {"phases": [phase]}}}, "the environment")
-    return Log(
-        study, DataFrame(answers), DataFrame(events).assign(chosen_by="participant") if events else None
-    )
+    tests = DataFrame(events).assign(chosen_by="participant") if events else None
+    return Log(study, DataFrame(answers), tests)

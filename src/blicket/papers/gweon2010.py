@@ -1,5 +1,6 @@
 """Gweon, Tenenbaum & Schulz (2010): the model of the supporting information."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
@@ -16,19 +17,12 @@ _ACCOUNTS = {"random (alpha 0)": 0.0, "joint (alpha 0.5)": 0.5, "selective (alph
 
 def reproduce() -> Reproduction:
     study = load_study("gweon2010")
-    ratios = [
-        record | {"account": account}
-        for account, alpha in _ACCOUNTS.items()
-        for record in predict(study, "infants", alpha=alpha).to_dict("records")
-    ]
-    figures = [
-        printed(
-            f"L, {record['account']}, {record['condition']}",
-            f"{_formula(study[record['condition']], _ACCOUNTS[record['account']]):.6f}",
-            record["likelihood_ratio"],
-        )
-        for record in ratios
-    ]
+    ratios, figures = [], []
+    for account, alpha in _ACCOUNTS.items():
+        for record in predict(study, "infants", alpha=alpha).to_dict("records"):
+            ratios.append(record | {"account": account})
+            name, published = record["condition"], _formula(study[record["condition"]], alpha)
+            figures.append(printed(f"L, {account}, {name}", f"{published:.6f}", record["likelihood_ratio"]))
     squeezing = results(study).merge(predict(study, fit(study, resamples=0)), on=["condition", "question"])
     for cell in squeezing.to_dict("records"):
         use = "without this row" if pd.isna(cell["n"]) else "to this row"
@@ -36,7 +30,7 @@ def reproduce() -> Reproduction:
         figures.append(beside(name, cell["published_proportion"], cell["prediction"], remark))
     drawn = squeezing.rename(columns={"published_proportion": "observed"}).to_dict("records")
     return Reproduction(
-        [*figures, *_replacement(study)],
+        [*figures, *_without_replacement(study)],
         {
             "gweon2010_ratios": lambda: answers.ratios(ratios),
             "gweon2010_squeezing": lambda: answers.bars(drawn),
@@ -56,16 +50,13 @@ def _formula(condition: Condition, alpha: float) -> float:
     return chance / (alpha + chance * (1 - alpha))
 
 
-def _replacement(study: Study) -> list[Record]:
+def _without_replacement(study: Study) -> Iterator[Record]:
     """The footnote says that drawing without replacement changes little."""
     conditions = (replace(c, setup=replace(c.setup, replacement=False)) for c in study.conditions)
     before, after = (predict(s, "infants") for s in (study, replace(study, conditions=tuple(conditions))))
-    figures = [
-        beside(f"L, joint, without replacement, {name}", None, new, f"{new / old:.0%} of L with replacement.")
-        for name, old, new in zip(
-            before["condition"], before["likelihood_ratio"], after["likelihood_ratio"], strict=True
-        )
-    ]
+    for old, new in zip(before.itertuples(), after.itertuples(), strict=True):
+        remark = f"{new.likelihood_ratio / old.likelihood_ratio:.0%} of L with replacement."
+        yield beside(f"L, joint, without replacement, {new.condition}", None, new.likelihood_ratio, remark)
     change = (after["prediction"] - before["prediction"]).abs().max()
     name = "largest change in P(yellow squeaks) without replacement"
-    return [*figures, beside(name, None, change, 'The footnote calls the difference "minor".')]
+    yield beside(name, None, change, 'The footnote calls the difference "minor".')

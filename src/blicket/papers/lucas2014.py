@@ -49,13 +49,8 @@ def reproduce() -> Reproduction:
 def _fit(cells: pd.DataFrame, core: pd.DataFrame) -> Iterator[Record]:
     """How well the printed priors predict."""
     yield printed("r, 40 cells", ".93", correlation(cells["observed"], cells["prediction"]))
-    bars = sse(cells["observed"], cells["published_prediction"])
-    yield printed(
-        "SSE, 40 cells",
-        f"{bars:.3f}",
-        sse(cells["observed"], cells["prediction"]),
-        "The paper's bars were sampled.",
-    )
+    bars, ours = (sse(cells["observed"], cells[name]) for name in ("published_prediction", "prediction"))
+    yield printed("SSE, 40 cells", f"{bars:.3f}", ours, "The paper's bars were sampled.")
     gap = (cells["prediction"] - cells["published_prediction"]).abs().max()
     yield beside("largest gap from a published bar", None, gap, "The cause is unknown.")
     children, adults = (core[core["group"] == group] for group in GROUPS)
@@ -104,43 +99,27 @@ def _refit(study: Study, core: pd.DataFrame) -> Iterator[Record]:
 
 def _tests(cells: pd.DataFrame) -> Iterator[Record]:
     """The printed tests that need only counts."""
-    table = cells.set_index(["group", "condition", "question"])
-
-    def count(group: str, condition: str, question: str) -> tuple[int, int]:
-        yes, n = table.loc[(group, condition, question), ["yes", "n"]]
-        return int(yes), int(n)
-
-    adults = count("adults", "exp1_conjunctive", "D")
-    name = "Exp. 1 conjunctive D, children vs adults"
+    count = {(c.group, c.condition, c.question): (int(c.yes), int(c.n)) for c in cells.itertuples()}
+    children, adults = (count[group, "exp1_conjunctive", "D"] for group in GROUPS)
+    name, why = "Exp. 1 conjunctive D, children vs adults", "Figure 7 shows one child fewer than the text."
     yield retest(f"{name}, the text's count", ".0019", (10, 16), adults)
-    yield retest(
-        f"{name}, Figure 7's count",
-        ".0019",
-        count("children", "exp1_conjunctive", "D"),
-        adults,
-        why="Figure 7 shows one child fewer than the text.",
-    )
-    conjunctive, disjunctive, baseline = (
-        f"exp2_{name}" for name in ("conjunctive", "disjunctive", "baseline")
-    )
+    yield retest(f"{name}, Figure 7's count", ".0019", children, adults, why)
     for question in "DF":
-        own = count("children", conjunctive, question)
-        yield retest(f"Exp. 2 children's conjunctive {question} > chance", "<.001", own)
+        children = count["children", "exp2_conjunctive", question]
+        yield retest(f"Exp. 2 children's conjunctive {question} > chance", "<.001", children)
     for group, sign, other, published in (
-        ("children", ">", disjunctive, "<.001"),
-        ("children", ">", baseline, "<.001"),
-        ("adults", "vs", disjunctive, ".29"),
-        ("adults", "vs", baseline, ".14"),
+        ("children", ">", "disjunctive", "<.001"),
+        ("children", ">", "baseline", "<.001"),
+        ("adults", "vs", "disjunctive", ".29"),
+        ("adults", "vs", "baseline", ".14"),
     ):
-        name = f"Exp. 2 {group} on D, conjunctive {sign} {other.removeprefix('exp2_')}"
-        yield retest(name, published, count(group, conjunctive, "D"), count(group, other, "D"))
+        first, second = count[group, "exp2_conjunctive", "D"], count[group, f"exp2_{other}", "D"]
+        yield retest(f"Exp. 2 {group} on D, conjunctive {sign} {other}", published, first, second)
     for condition, question, sign, published in (
-        (conjunctive, "D", ">", "<.001"),
-        (conjunctive, "F", "vs", ".18"),
-        (conjunctive, "G", ">", "<.001"),
-        (disjunctive, "G", "vs", ".088"),
+        ("conjunctive", "D", ">", "<.001"),
+        ("conjunctive", "F", "vs", ".18"),
+        ("conjunctive", "G", ">", "<.001"),
+        ("disjunctive", "G", "vs", ".088"),
     ):
-        name = f"Exp. 2 {condition.removeprefix('exp2_')} {question}, children {sign} adults"
-        yield retest(
-            name, published, count("children", condition, question), count("adults", condition, question)
-        )
+        children, adults = (count[group, f"exp2_{condition}", question] for group in GROUPS)
+        yield retest(f"Exp. 2 {condition} {question}, children {sign} adults", published, children, adults)

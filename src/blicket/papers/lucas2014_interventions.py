@@ -10,36 +10,33 @@ from blicket.papers.published import Reproduction, beside, correlation, results,
 from blicket.present.plots import answers
 from blicket.results import Record
 from blicket.study import load_study
+from blicket.study.questions import MAKE_GO
+from blicket.study.tasks import split_label
 
 _ORDER = ("DF", "DEF", "F", "D", "E", "DE", "EF")  # as in the figure: conjunctive, disjunctive, neither
 
 
 def reproduce() -> Reproduction:
     study = load_study("lucas2014_interventions")
-    cells = _chosen(fit(study, resamples=0).predictions)
-    figures = [*_tests(_chosen(results(study)))]
+    cells = _choices(fit(study, resamples=0).predictions)
+    figures = [*_tests(_choices(results(study)))]
     for name, measure in (("r", correlation), ("SSE", sse)):
         value = measure(cells["observed"], cells["prediction"])
         remark = "Our fit; the paper has no model."
         figures.append(beside(f"Figure 4, {len(cells)} shares: {name}", None, value, remark))
     for group in GROUPS:
         own = cells.query("group == @group and condition == 'exp2_conjunctive' and objects.str.contains('D')")
-        figures.append(
-            beside(
-                f"Figure 4, {group}: conjunctive choices with D",
-                float(own["observed"].sum()),
-                own["prediction"].sum(),
-                "People beside our fit.",
-            )
-        )
+        name, observed = f"Figure 4, {group}: conjunctive choices with D", float(own["observed"].sum())
+        figures.append(beside(name, observed, own["prediction"].sum(), "People beside our fit."))
     drawn = cells.to_dict("records")
     drawn.sort(key=lambda cell: (GROUPS.index(cell["group"]), _ORDER.index(cell["objects"])))
     return Reproduction(figures, {"lucas2014_interventions": lambda: answers.bars(drawn)})
 
 
-def _chosen(table: pd.DataFrame) -> pd.DataFrame:
-    own = table[table["question"].str.startswith("make_go:")]
-    return own.assign(objects=own["question"].str.removeprefix("make_go:"))
+def _choices(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows for what people put on the machine, with each one's `objects`."""
+    types, options = zip(*map(split_label, table["question"]), strict=True)
+    return table.assign(objects=options)[[each == MAKE_GO for each in types]]
 
 
 def _tests(counts: pd.DataFrame) -> Iterator[Record]:

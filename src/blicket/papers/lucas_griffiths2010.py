@@ -17,9 +17,8 @@ def reproduce() -> Reproduction:
         figures.append(printed(f"Exp. {number}: mean squared error", published, ours, why))
     for cell in cells[cells["condition"].str.startswith("exp4_")].to_dict("records"):
         name = f"Exp. 4, {cell['condition'].removeprefix('exp4_').replace('_', ' ')}: rating of D"
-        figures.append(
-            beside(name, cell["observed"], cell["prediction"], "People's mean beside the model's.")
-        )
+        remark = "People's mean beside the model's."
+        figures.append(beside(name, cell["observed"], cell["prediction"], remark))
     return Reproduction(
         figures,
         {"lucas_griffiths2010_ratings": lambda: answers.bars(cells.to_dict("records"), study.scale)},

@@ -37,7 +37,8 @@ def printed(figure: str, published: str, ours: float, why: str = "") -> Record:
     """
     number = Decimal(published.removeprefix("<"))
     if published.startswith("<"):
-        return beside(figure, None, ours, f"{'Differs. ' * bool(ours >= number)}Printed {published}")
+        remark = f"Printed {published}"
+        return beside(figure, None, ours, f"Differs. {remark}" if ours >= number else remark)
     rounded = Decimal(float(ours)).quantize(number)
     why = why or f"Ours rounds to {rounded}."
     return beside(figure, float(number), ours, "" if rounded == number else f"Differs. {why}")
@@ -54,9 +55,8 @@ def retest(
     tail: Tail = "greater" if ">" in comparison else "two-sided"
     outcome = fisher(*first, *second, tail) if second else binomial(*first, 0.5, tail)
     counts = ", ".join(f"{count[0]}/{count[1]}" for count in (first, second) if count)
-    return printed(
-        f"{'Fisher' if second else 'binomial'} p, {comparison} ({counts})", published, outcome.p_value, why
-    )
+    test = "Fisher" if second else "binomial"
+    return printed(f"{test} p, {comparison} ({counts})", published, outcome.p_value, why)
 
 
 def beside(figure: str, published: float | None, ours: float, remark: str = "") -> Record:

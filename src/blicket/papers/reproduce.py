@@ -59,8 +59,8 @@ def reproduce(name: str | None = None, out: FilePath | None = None) -> Reproduce
             continue
         for stem, draw in found.pictures.items():
             picture = draw()
-            pictures |= {f"{stem}.{kind}": render(picture, kind) for kind in ("png", "pdf")}
-        drawn_for = dict.fromkeys(pictures, paper) | drawn_for
+            for kind in ("png", "pdf"):
+                pictures[f"{stem}.{kind}"], drawn_for[f"{stem}.{kind}"] = render(picture, kind), paper
     contents = {} if out is None else with_manifest(out, pictures)
     write_all(contents)
     files = [{"study": drawn_for.get(path.name), "file": str(path)} for path in contents]
