@@ -4,6 +4,7 @@ import inspect
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -140,3 +141,21 @@ def test_an_unknown_model_gets_the_short_list_for_its_task():
         0,
     ]
     assert all(name in full for name in (*CATALOGUE, "diffuse_prior", "+one_sample"))
+
+
+def test_whole_numbers_may_be_floats_but_not_fractions_or_negative():
+    assert blicket.simulate("gweon2010", None, 10.0, seed=np.float64(3)).equals(
+        blicket.simulate("gweon2010", None, 10, seed=3)
+    )
+    sizes = blicket.power(
+        "gweon2010", ["joint", "random_only"], np.linspace(4, 8, 2), replicates=4, workers=1
+    )
+    assert sizes.power.participants.tolist() == [4, 8, 4, 8]
+    for wrong in ({"seed": -1}, {"resamples": 20.5}, {"seed": "1"}, {"seed": None}):
+        with pytest.raises(BlicketError, match="whole number"):
+            blicket.fit("gweon2010", **wrong)
+
+
+@pytest.mark.parametrize("name", ["children+noisy_or", "tempered_adult", "infants"])
+def test_a_changed_model_is_still_a_value(name):
+    assert len({blicket.load_model(name, lapse=0.1), blicket.load_model(name, lapse=0.1)}) == 1

@@ -147,3 +147,39 @@ def test_a_built_in_model_answers_the_new_question_and_is_refused_the_new_task()
     assert look == pytest.approx(8 * (1.1 - belief))
     with pytest.raises(blicket.BlicketError, match=r'not for a coins study.*"counter"'):
         blicket.predict(KEYS, "adults")
+
+
+class Guess(blicket.Learner):
+    parameters = (blicket.Parameter("per_thousand", 500, 0, 1000, free=True),)
+
+    def infer(self, queries, values):
+        return np.tile(values["per_thousand"][:, None] / 1000, len(queries))
+
+
+def test_a_parameters_default_prior_follows_its_range():
+    found = blicket.fit("gweon2010", model=blicket.Model.of("guess", Guess()), resamples=0)
+    assert found.parameters.estimate[0] == pytest.approx(1000 * 17 / 30, abs=2)
+
+
+def test_registering_a_task_again_keeps_its_question_types():
+    before = blicket.predict(KEYS)
+    blicket.register_task(Coins())
+    assert blicket.predict(KEYS).equals(before)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: blicket.Parameter("p", 1, 0, 10, "log"), "between 0 and inf"),
+        (lambda: blicket.Parameter("p", 1, 0, np.inf), "between -inf and inf"),
+        (lambda: blicket.Parameter("p", 0.5, 0.1, 0.9, "logit", centre=0), "between 0 and 1"),
+        (lambda: blicket.Parameter("p", 1, 1, 10, "Log"), 'Did you mean "log"'),
+        (lambda: blicket.register_question_type(LOOKING, blicket.ResponseModel), "not answered by yes or no"),
+        (lambda: blicket.register_task(Coins), "not a class"),
+        (lambda: blicket.Model.of("guess", Guess), "not a class"),
+        (lambda: blicket.register_model(blicket.load_model("adults")), "is taken"),
+    ],
+)
+def test_an_extension_that_would_mislead_is_refused(mistake, message):
+    with pytest.raises(blicket.BlicketError, match=message):
+        mistake()

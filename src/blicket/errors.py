@@ -7,7 +7,7 @@ from functools import wraps
 from importlib import import_module
 from inspect import signature
 from types import ModuleType
-from typing import ParamSpec, SupportsFloat, TypeVar
+from typing import Any, ParamSpec, SupportsFloat, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -67,20 +67,39 @@ def as_list(names: str | Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 
-def takes_parameter_values(function: Callable[P, T]) -> Callable[P, T]:
-    """For a function whose other keywords are a model's parameters: do not take a mistyped argument for one."""
-    arguments = [name for name, p in signature(function).parameters.items() if p.kind != p.VAR_KEYWORD]
+def check_instance(value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise BlicketError(
+            f"this needs a {kind.__name__}. Give an instance, as in My{kind.__name__}(), and not a class."
+        )
+
+
+def check_count(name: str, value: Any) -> int:
+    """A whole number of at least 0, which arithmetic may have made a float."""
+    if not hasattr(value, "__int__") or value < 0 or value % 1:
+        raise BlicketError(f"{name} cannot be {value!r}. Give a whole number of 0 or more.")
+    return int(value)
+
+
+def checks_arguments(function: Callable[P, T]) -> Callable[P, T]:
+    """For a public function: check its whole numbers, and take no mistyped argument for a model's parameter."""
+    known = signature(function)
+    arguments = [name for name, p in known.parameters.items() if p.kind != p.VAR_KEYWORD]
+    counts = {name for name, p in known.parameters.items() if p.annotation in (int, int | None)}
 
     @wraps(function)
     def checked(*positional: P.args, **keywords: P.kwargs) -> T:
         for name in keywords.keys() - arguments:
-            if {f"{name}s", name.removesuffix("s")} & {*arguments} or not isinstance(
-                keywords[name], SupportsFloat
-            ):
+            is_near = not {f"{name}s", name.removesuffix("s")}.isdisjoint(arguments)
+            if is_near or not isinstance(keywords[name], SupportsFloat):
                 raise BlicketError(
                     f'{function.__name__} has no argument "{name}". {nearest(name, arguments)}'
                 )
-        return function(*positional, **keywords)
+        call = known.bind(*positional, **keywords)
+        for name in counts.intersection(call.arguments):
+            if call.arguments[name] is not None or known.parameters[name].annotation is int:
+                call.arguments[name] = check_count(name, call.arguments[name])
+        return function(*call.args, **call.kwargs)
 
     return checked
 

@@ -78,7 +78,7 @@ def test_large_components_equal_a_plain_enumeration(form, monkeypatch):
     if form != "threshold":  # its grid has three nodes, too few for single precision
         assert ("float32", True) in paths
     paths.clear()
-    monkeypatch.setattr(enumeration, "FEW", 12)
+    monkeypatch.setattr(enumeration, "FEW_OBJECTS", 12)
     monkeypatch.setattr(enumeration, "_small_cache", cache(enumeration._partition))
     monkeypatch.setattr(likelihood.Tabulator, "_precision", lambda *_: np.float64)
     plain = blicket.predict(study, model).prediction

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from blicket.errors import at, check_known, takes_parameter_values
+from blicket.errors import at, check_known, checks_arguments
 from blicket.fitting.sources import ModelSource, load_model
 from blicket.models.bound import BoundModel
 from blicket.models.cache import beliefs_of
@@ -27,7 +27,7 @@ class Inference(Result):
     distribution, process, evidence, changes = Table(), Table(), Table(), Table()
 
 
-@takes_parameter_values
+@checks_arguments
 def predict(
     study: StudySource, model: ModelSource = None, *, group: str | None = None, seed: int = 0, **values: float
 ) -> "DataFrame":
@@ -60,7 +60,7 @@ def predict(
     return infer(study, model, show=(), curve=False, group=group, seed=seed, **values).predictions
 
 
-@takes_parameter_values
+@checks_arguments
 def infer(
     study: StudySource,
     model: ModelSource = None,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from blicket.analysis.suggest import About, expected_information, load_testable, ranked
-from blicket.errors import BlicketError, at, takes_parameter_values
+from blicket.errors import BlicketError, at, checks_arguments
 from blicket.files import FilePath
 from blicket.fitting.dataset import Dataset, make_dataset
 from blicket.fitting.objective import Objective
@@ -41,7 +41,7 @@ class Scores(Result):
     scores, priors, people, tests = Table(), Table(), Table(), Table()
 
 
-@takes_parameter_values
+@checks_arguments
 def score(
     study: StudySource,
     responses: ResponsesSource,

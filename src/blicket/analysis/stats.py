@@ -11,7 +11,7 @@ import pandas as pd
 
 from blicket.analysis.contrasts import GroupScores, pairs, score_answers
 from blicket.analysis.significance import Correction, Outcome, Tail, adjust, moments, run_test
-from blicket.errors import BlicketError, as_list, check_known
+from blicket.errors import BlicketError, as_list, check_known, checks_arguments
 from blicket.progress import track
 from blicket.responses.questions import Questions
 from blicket.responses.reading import ResponsesSource, read_responses
@@ -56,6 +56,7 @@ class Tests(Result):
     tests, skipped = Table(), Table()
 
 
+@checks_arguments
 def stats(
     study: StudySource,
     responses: ResponsesSource = None,

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from blicket.errors import BlicketError, at, nearest, takes_parameter_values
+from blicket.errors import BlicketError, at, checks_arguments, nearest
 from blicket.fitting.sources import ModelSource, load_model
 from blicket.inference.arrays import Array
 from blicket.models.cache import beliefs_of
@@ -27,7 +27,7 @@ class Suggestions(Result):
     tests = Table()
 
 
-@takes_parameter_values
+@checks_arguments
 def suggest(
     study: StudySource,
     model: ModelSource = None,

@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from blicket.errors import BlicketError, at, takes_parameter_values
+from blicket.errors import BlicketError, at, checks_arguments
 from blicket.fitting.cells import Cells
 from blicket.fitting.dataset import Dataset, make_dataset
 from blicket.fitting.equivalence import Equivalence
-from blicket.fitting.fit import read_for, with_reference
+from blicket.fitting.fit import read_with_covariates, with_reference
 from blicket.fitting.folds import Folds, by_design, by_participant
 from blicket.fitting.objective import Objective, information_criteria
 from blicket.fitting.search import find_optimum
@@ -46,7 +46,7 @@ class _HeldOut(NamedTuple):
     criteria: Record  # of the fit to all the answers
 
 
-@takes_parameter_values
+@checks_arguments
 def compare(
     study: StudySource,
     responses: ResponsesSource = None,
@@ -98,7 +98,7 @@ def compare(
     given, usual = _load(list_sources(models), study, values)
     if reference is not None and not any(model.needs_reference for model in given + usual):
         raise BlicketError("none of these models has a reference group. Leave it out.")
-    data = read_for(given, responses, study)
+    data = read_with_covariates(given, responses, study)
     if len(data.groups) == 1:  # those that share parameters are about how groups differ
         usual = [model for model in usual if not model.shared]
     if holdout not in (None, "participant", "condition"):

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from blicket.errors import BlicketError, as_list, at, check_known, takes_parameter_values
+from blicket.errors import BlicketError, as_list, at, check_known, checks_arguments
 from blicket.fitting.dataset import make_dataset
 from blicket.fitting.estimates import Estimate, collect, difference_table, parameter_table, status_notes
 from blicket.fitting.fitted import Fit, Trend
@@ -26,7 +26,7 @@ Method = Literal["penalized", "ml", "least_squares"]
 MAX_RESAMPLES = 20_000
 
 
-@takes_parameter_values
+@checks_arguments
 def fit(
     study: StudySource,
     responses: ResponsesSource = None,
@@ -138,7 +138,7 @@ def set_up(
         raise BlicketError(f"{min(both)} is both fixed and to be fitted. Choose one.")
     chosen = model_to_fit(model, study).as_start().set(**values).free(*named).share(*shared)
     chosen = replace(chosen, trend=tuple((dict(chosen.trend) | dict(trend or {})).items()))
-    data = read_for([chosen], responses, study)
+    data = read_with_covariates([chosen], responses, study)
     chosen, dataset = with_reference(chosen, data, reference), make_dataset(data)
     with at(study.source):
         bound = BoundModel(chosen, dataset.study, dataset.items, seed)
@@ -151,7 +151,9 @@ def set_up(
     return objective
 
 
-def read_for(models: Sequence[Model], responses: ResponsesSource, study: StudySource) -> Responses:
+def read_with_covariates(
+    models: Sequence[Model], responses: ResponsesSource, study: StudySource
+) -> Responses:
     """The responses, with the covariates that these models' trends follow."""
     covariates = [column for model in models for _, column in model.trend]
     return read_responses(responses, study, covariates=() if isinstance(responses, Responses) else covariates)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blicket.errors import BlicketError, require, takes_parameter_values
+from blicket.errors import BlicketError, checks_arguments, require
 from blicket.fitting.fit import set_up
 from blicket.fitting.intervals import bootstrap
 from blicket.fitting.objective import Objective
@@ -25,7 +25,7 @@ _FIRST_STEPS, _MAX_STEPS = 1000, 64_000  # the run doubles from one to the other
 _JITTER = 1e-3  # of the starts, since the ensemble's moves need walkers that all differ
 
 
-@takes_parameter_values
+@checks_arguments
 def posterior(
     study: StudySource,
     responses: ResponsesSource = None,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
-from blicket.errors import BlicketError, at, nearest, takes_parameter_values
+from blicket.errors import BlicketError, at, checks_arguments, nearest
 from blicket.files import FilePath
 from blicket.fitting.fitted import FORMAT, Fit, load_fit
 from blicket.models.catalogue import build, find_entry
@@ -18,7 +18,7 @@ from blicket.study.machine import MACHINE
 ModelSource: TypeAlias = Model | Fit | FilePath | None
 
 
-@takes_parameter_values
+@checks_arguments
 def load_model(
     source: ModelSource, *parts: str, study: Study | None = None, group: str | None = None, **values: float
 ) -> Model:

@@ -22,7 +22,7 @@ from blicket.inference.integrand import Component, Proposition
 from blicket.progress import track
 
 MAX_LINKED = 24  # objects of unknown label in a component; each one more doubles time and memory
-FEW = 5  # objects; up to here, merging, pruning and factorising cost more than they save
+FEW_OBJECTS = 5  # objects; up to here, merging, pruning and factorising cost more than they save
 _MANY = 14  # objects; beyond this, classes are too large to keep many in a cache
 _MAX_BYTES = 2**30  # of histograms
 _MAX_SHORTFALL = 127  # so that shortfalls fit in a byte
@@ -74,7 +74,7 @@ class Classes:
 
     def prune(self, exponent: float, cutoff: float) -> Array:
         """The classes that remain once those worth at most exp(-cutoff) of that bound in all are dropped."""
-        if len(self) <= 2**FEW:
+        if len(self) <= 2**FEW_OBJECTS:
             return np.arange(len(self))
         floor = self.log_bound(exponent) - cutoff - np.log(len(self.members))
         return np.flatnonzero(self.saturated > floor / exponent)
@@ -152,13 +152,13 @@ def partition(component: Component, logistic: bool, by_total: bool, use_shortfal
 def _partition(component: Component, logistic: bool, by_total: bool, use_shortfalls: bool) -> Classes:
     """`partition`, uncached. Objects of unknown label are split into a `high` and a `low` half (meet in the middle).
 
-    With FEW of them, each assignment is a class of its own.
+    With FEW_OBJECTS of them, each assignment is a class of its own.
     """
     unknown = [1 << bit for bit in range(component.size) if not component.told >> bit & 1]
     weights = sorted({weight for _, _, weight in component.events})
     events = np.array([(mask, outcome, weights.index(w)) for mask, outcome, w in component.events], int)
     events, shortfalls = events.reshape(-1, 3), None
-    if len(unknown) <= FEW:
+    if len(unknown) <= FEW_OBJECTS:
         members = subsets(unknown) | component.told_blickets
         representatives = members = members[np.argsort(np.bitwise_count(members), kind="stable")]
         starts = np.arange(len(members) + 1)

@@ -22,7 +22,7 @@ import numpy as np
 
 from blicket.errors import BlicketError
 from blicket.inference.arrays import CACHE_ELEMENTS, IMPOSSIBLE, TINY, Array, chunks, distinct_rows, safe_log
-from blicket.inference.enumeration import FEW
+from blicket.inference.enumeration import FEW_OBJECTS
 from blicket.inference.forms import Form
 from blicket.inference.integrand import Integrand
 from blicket.inference.likelihood import Tabulator, classes_for
@@ -204,7 +204,7 @@ class Integrator:
         The result is a multiple of 8 with at least 2 nats to spare, so that one rise is usually enough.
         """
         if solution.estimates[0, -1] < _LOG_ZERO:
-            pruned = any(len(classes_for(self.form, own)) > 2**FEW for own in integrand.components)
+            pruned = any(len(classes_for(self.form, own)) > 2**FEW_OBJECTS for own in integrand.components)
             if pruned and solution.cutoff < _MAX_CUTOFF:
                 return _MAX_CUTOFF
             raise ZeroProbability(

@@ -114,7 +114,7 @@ class Learner:
     --------
     >>> import blicket, numpy as np
     >>> class Guess(blicket.Learner):
-    ...     parameters = (blicket.Parameter("p", 0.3, low=0.01, high=0.99, centre=0.5, free=True),)
+    ...     parameters = (blicket.Parameter("p", 0.3, low=0.01, high=0.99, free=True),)
     ...
     ...     def infer(self, queries, values):
     ...         return np.stack([values["p"] for query in queries], axis=1)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from blicket.errors import BlicketError, at, nearest
+from blicket.errors import BlicketError, at, check_instance, nearest
 from blicket.models.learner import Learner
 from blicket.models.parameters import Parameter, Values
 from blicket.models.response_models import RESPONSE_MODELS
@@ -60,6 +60,7 @@ class Model:
     @staticmethod
     def of(name: str, learner: Learner, link: Link | None = None) -> "Model":
         """A learner with the usual response models."""
+        check_instance(learner, Learner)
         model = Model(name, learner, (), link or Link())
         names = [parameter.name for parameter in learner.parameters] + list(model._response_defaults())
         if taken := next((name for name in names if names.count(name) > 1), None):
@@ -111,7 +112,7 @@ class Model:
         found = [self[name] for name in values]
         with at(f'model "{self.name}"'):
             changed = self.having(*(parameter.fixed_at(values[parameter.name]) for parameter in found))
-        return replace(changed, inherited=self.inherited - values.keys())
+        return replace(changed, inherited=self.inherited.difference(values))
 
     def free(self, *names: str) -> "Model":
         """Let a fit estimate these parameters too."""
@@ -143,7 +144,7 @@ class Model:
             self,
             parameters=tuple(p for p in latest if p.name in always or p != defaults[p.name]),
             trend=tuple(pair for pair in self.trend if pair[0] not in new or new[pair[0]].free),
-            published=self.published - new.keys(),
+            published=self.published.difference(new),
         )
 
     def as_published(self) -> "Model":

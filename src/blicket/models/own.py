@@ -110,10 +110,7 @@ def own_model(belief: Callable[..., float], **parameters: float | tuple[float, f
     declared = []
     for name, given in parameters.items():
         low, high = given if isinstance(given, tuple | list) else (given, given)
-        if not -np.inf < low <= high < np.inf:
-            raise BlicketError(f"{name} needs a finite number, or a range with its lower end first.")
-        middle = (low + high) / 2
-        declared.append(Parameter(name, middle, low, high, centre=middle, spread=high - low, free=low < high))
+        declared.append(Parameter(name, (low + high) / 2, low, high, free=low < high))
     return Model.of(getattr(belief, "__name__", "own"), _Function(belief, tuple(declared)))
 
 

@@ -7,10 +7,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, check_known
 from blicket.inference.arrays import Array, logit, sigmoid
 
 Values = Mapping[str, Array]  # a batch: for each parameter, a vector of the same length
+
+SPREAD = 2.0  # of a weak prior on a log or logit scale: a factor of fifty either way holds 95%
+_DOMAINS = {"linear": (-math.inf, math.inf), "log": (0, math.inf), "logit": (0, 1)}
 
 
 def batch_size(values: Values) -> int:
@@ -35,7 +38,8 @@ class Parameter:
     low, high, scale
         A fit searches this range, on this scale.
     centre, spread
-        A fit's prior is normal on that scale, around `centre` with the standard deviation `spread`.
+        A fit's prior is normal on that scale, around `centre` with the standard deviation `spread`. By default
+        it is nearly flat: centred in the range, and as wide. Given a centre on a log or logit scale, its spread is 2.
     allowed
         The interval of values that mean anything, as in `"[0, 1]"` or `"(0, inf)"`.
     free
@@ -55,11 +59,30 @@ class Parameter:
     low: float
     high: float
     scale: Literal["log", "logit", "linear"] = "linear"
-    centre: float = 0.0
-    spread: float = 2.0
+    centre: float = math.nan
+    spread: float = math.nan
     allowed: str = "(-inf, inf)"
     free: bool = False
     dispersion: bool = False
+
+    def __post_init__(self) -> None:
+        check_known("scale", self.scale, _DOMAINS)
+        least, most = _DOMAINS[self.scale]
+        if (
+            not least < self.low <= self.high < most
+            or self.centre <= least
+            or self.centre >= most
+            or self.spread < 0
+        ):
+            raise BlicketError(
+                f"{self.name} needs low, high and any centre to lie between {least:g} and {most:g}, with low first, "
+                "and a spread above 0."
+            )
+        if math.isnan(self.spread):
+            is_guided = self.scale != "linear" and not math.isnan(self.centre)
+            object.__setattr__(self, "spread", SPREAD if is_guided else float(np.ptp(self.bounds)))
+        if math.isnan(self.centre):
+            object.__setattr__(self, "centre", float(self.from_scale(self.bounds.mean())))
 
     def fixed_at(self, value: float) -> "Parameter":
         low, high = self.limits

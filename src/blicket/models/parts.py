@@ -21,7 +21,7 @@ from blicket.models.response_models.one_sample import OneSample
 def _with_learner(model: Model, learner: Learner) -> Model:
     """Swap the learner, and keep the parameters that the two have in common."""
     swapped = Model.of(model.name, learner, model.link).having(*model.parameters)
-    kept = swapped.values.keys()
+    kept = frozenset(swapped.values)
     sets = {name: getattr(model, name) & kept for name in ("shared", "inherited", "published")}
     return replace(model, learner=learner, parameters=swapped.parameters, **sets)
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from blicket.analysis.predict import infer
-from blicket.errors import BlicketError, takes_parameter_values
+from blicket.errors import BlicketError, checks_arguments
 from blicket.files import FilePath
 from blicket.fitting.sources import ModelSource, list_sources, model_to_fit
 from blicket.inference.exact import ZeroProbability
@@ -47,7 +47,7 @@ class Design(Result):
     designs, phases, predictions = Table(), Table(), Table()
 
 
-@takes_parameter_values
+@checks_arguments
 def design(
     models: Sequence[ModelSource] | ModelSource,
     like: StudySource | None = None,

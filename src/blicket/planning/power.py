@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from blicket.errors import BlicketError, as_list, at, check_known, nearest, takes_parameter_values
+from blicket.errors import BlicketError, as_list, at, check_count, check_known, checks_arguments, nearest
 from blicket.files import FilePath
 from blicket.fitting.sources import ModelSource
 from blicket.models.bound import BoundModel
 from blicket.models.parameters import Values
 from blicket.planning.parallel import Workers
-from blicket.planning.replicates import chunks, hit_rate, refuse_twins, simulate_and_refit
+from blicket.planning.replicates import hit_rate, job_sizes, refuse_twins, simulate_and_refit
 from blicket.planning.simulate import GeneratingModel, load_generating_models, simulate_replicates
 from blicket.responses.questions import Questions
 from blicket.results import Record, Result, Table
@@ -36,7 +36,7 @@ class _PlannedTest(NamedTuple):
     level: float
 
 
-@takes_parameter_values
+@checks_arguments
 def power(
     study: StudySource,
     models: Sequence[ModelSource] | ModelSource,
@@ -104,7 +104,7 @@ def power(
     study = load_study(study)
     study = study.only(*as_list(conditions)) if conditions else study
     found = load_generating_models(models, study, group, values)
-    sizes = sorted(set(np.atleast_1d(participants).tolist()))
+    sizes = sorted({check_count("participants", size) for size in np.atleast_1d(participants).tolist()})
     if not (0 < target < 1 and 0 < level < 1 and sizes):
         raise BlicketError("the target and the level must be between 0 and 1, with at least one sample size.")
     if test is None and (len(found) < 2 or questions):
@@ -119,7 +119,7 @@ def power(
     plan = [
         (size, count, [seed, size, number])
         for size in sizes
-        for number, count in enumerate(chunks(replicates, size, study))
+        for number, count in enumerate(job_sizes(replicates, size, study))
     ]
     jobs = [partial(_successes, study, found, named, criterion, *arguments) for arguments in plan]
     identity = ["power", study, [truth.identity(study) for truth in found], named, criterion, plan]

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from blicket.errors import takes_parameter_values
+from blicket.errors import checks_arguments
 from blicket.files import FilePath
 from blicket.fitting.sources import ModelSource
 from blicket.inference.arrays import Array
 from blicket.models.bound import BoundModel
 from blicket.models.parameters import Parameter
 from blicket.planning.parallel import Workers
-from blicket.planning.replicates import chunks, hit_rate, refuse_twins, simulate_and_refit
+from blicket.planning.replicates import hit_rate, job_sizes, refuse_twins, simulate_and_refit
 from blicket.planning.simulate import draw_plausible, load_generating_models
 from blicket.results import Record, Result, Table
 from blicket.study import StudySource, load_study
@@ -26,7 +26,7 @@ class Recovery(Result):
     parameters, confusion, estimates = Table(), Table(), Table()
 
 
-@takes_parameter_values
+@checks_arguments
 def recover(
     study: StudySource,
     models: Sequence[ModelSource] | ModelSource = None,
@@ -68,7 +68,7 @@ def recover(
     """
     study, rng = load_study(study), np.random.default_rng(seed)
     found = load_generating_models(models, study, group, values)
-    chosen, sizes = [truth.model.as_start() for truth in found], chunks(replicates, participants, study)
+    chosen, sizes = [truth.model.as_start() for truth in found], job_sizes(replicates, participants, study)
     if len(chosen) > 1:
         refuse_twins(chosen, study)
     drawn = [

@@ -20,17 +20,17 @@ from blicket.study import Study
 MAX_REPLICATES = 100_000
 CRITERIA = ("aic", "bic")
 _PROBED = 8  # simulated people in each condition, on whose answers two models are told apart
-_CHUNK = 125  # replicates in one job; fixed, so that results do not depend on the number of workers
+_JOB_SIZE = 125  # replicates in one job; fixed, so that results do not depend on the number of workers
 _TIE = 1e-6  # criteria this close are ranked by chance
 
 
-def chunks(replicates: int, participants: int, study: Study) -> list[int]:
+def job_sizes(replicates: int, participants: int, study: Study) -> list[int]:
     """How many replicates each job takes."""
     if not 2 <= replicates <= MAX_REPLICATES:
         raise BlicketError(f"replicates must be from 2 to {MAX_REPLICATES:,}.")
     if not 1 <= participants <= (most := MAX_ANSWERS // len(study.items)):
         raise BlicketError(f"participants must be from 1 to {most:,} for this study.")
-    size = max(1, min(_CHUNK, most // participants // 4))
+    size = max(1, min(_JOB_SIZE, most // participants // 4))
     return [min(size, replicates - start) for start in range(0, replicates, size)]
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blicket.errors import BlicketError, at, takes_parameter_values
+from blicket.errors import BlicketError, at, checks_arguments
 from blicket.fitting.dataset import Dataset
 from blicket.fitting.fitted import Fit
 from blicket.fitting.sources import ModelSource, list_sources, load_model, load_models, open_source
@@ -99,7 +99,7 @@ def simulate_replicates(
     return Dataset(bound.study, items, answers, ["all"], np.zeros(len(item), int), person, person), replicate
 
 
-@takes_parameter_values
+@checks_arguments
 def simulate(
     study: StudySource,
     model: ModelSource = None,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from blicket import __version__
 from blicket.analysis.predict import infer
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, checks_arguments
 from blicket.files import FilePath, check_folder, write_all
 from blicket.fitting.sources import ModelSource, list_sources, open_source
 from blicket.models.model import Model
@@ -39,6 +39,7 @@ class Exported(Result):
     files, conditions = Table(), Table()
 
 
+@checks_arguments
 def export(
     study: StudySource,
     out: FilePath,

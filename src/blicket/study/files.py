@@ -3,7 +3,7 @@
 import math
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,6 +69,10 @@ def parse_study(keys: Mapping[str, Any], source: str) -> Study:
                 if not name.strip():
                     raise BlicketError("a condition needs a name. Give one, as in [conditions.control].")
                 conditions.append(task_with_keys(own).read(name, own))
+                if not isinstance(conditions[-1].setup, Hashable):
+                    raise BlicketError(
+                        "its task's setup must be hashable. Use a tuple or a frozen dataclass."
+                    )
         if len({name.strip().casefold() for name in checked.conditions}) < len(conditions):
             raise BlicketError("two conditions' names differ only in letter case. Rename one.")
         if len(marks := sorted({condition.task.marks[0] for condition in conditions})) > 1:

@@ -37,7 +37,7 @@ class Condition:
     name: str
     phases: tuple[Phase, ...]
     task: Task
-    setup: Any = None
+    setup: Any = None  # hashable, like a tuple or a frozen dataclass
 
     @property
     def box(self) -> Any:
@@ -178,6 +178,9 @@ class Step(NamedTuple):
 
 class Task:
     """A kind of study, such as a machine or a box. Subclass it, and give an instance to `register_task`.
+
+    A subclass has `read`, `write` and `steps`, which use `Condition`, `Phase`, `Step` and `parse_events` from
+    `blicket.study`. The manual's page "Extending" has a whole example.
 
     Attributes
     ----------

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from blicket.errors import check_instance
 from blicket.study.box import BOX
 from blicket.study.machine import MACHINE
 from blicket.study.parts import Task
@@ -16,13 +17,17 @@ def register_task(task: Task) -> None:
     Parameters
     ----------
     task
-        It takes the place of any task of the same name.
+        It takes the place of any task of the same name, and keeps the question types registered for that.
 
     Examples
     --------
     >>> import blicket
     >>> blicket.register_task(blicket.load_study("gweon2010").task)
     """
+    check_instance(task, Task)
+    if earlier := TASKS.get(task.name):  # as when a notebook's cell is run again
+        declared = {each.name for each in (*task.question_types, *type(earlier).question_types)}
+        task.question_types += tuple(each for each in earlier.question_types if each.name not in declared)
     TASKS[task.name] = task
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from blicket.errors import BlicketError, at
-from blicket.inference.enumeration import FEW, MAX_LINKED, exceeds_memory
+from blicket.inference.enumeration import FEW_OBJECTS, MAX_LINKED, exceeds_memory
 from blicket.inference.hypotheses import FactorGraph
 from blicket.inference.integrand import Component, Integrand, connected_components
 from blicket.models.learner import Query
@@ -139,7 +139,7 @@ class Evidence:
     def _split(self, run: Run) -> list[tuple[str, ...]]:
         """The objects of each connected component of a run, all in order of appearance."""
         objects = run.objects
-        if len(objects) <= FEW or self.uses_total:
+        if len(objects) <= FEW_OBJECTS or self.uses_total:
             return [tuple(objects)] if objects or run.events else []
         sets = {event.objects for event, _ in run.events}
         found = connected_components({i: {s for s in sets if name in s} for i, name in enumerate(objects)})
@@ -173,7 +173,7 @@ def _component(run: Run, names: tuple[str, ...], first: bool) -> Component:
         if weight and (event.objects[0] in bits if event.objects else first)
     )
     component = Component(len(names), events, mask(told, names), mask(filter(run.told.get, told), names))
-    if len(names) > FEW and exceeds_memory(component):
+    if len(names) > FEW_OBJECTS and exceeds_memory(component):
         raise BlicketError(
             f"{len(names)} linked objects, with so many on the machine at once or with events of so many "
             f"weights, would need more than 1 GB of tables. {_TOO_LARGE}"

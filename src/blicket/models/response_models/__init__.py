@@ -1,6 +1,6 @@
 """Response models, which turn beliefs into answers, and which one each type of question has."""
 
-from blicket.errors import check_known
+from blicket.errors import BlicketError, check_instance, check_known
 from blicket.models.response_models.amounts import CensoredNormal, NegativeBinomial
 from blicket.models.response_models.base import ResponseModel
 from blicket.models.response_models.choices import Categorical, MakeGo, NextTest, Stop
@@ -40,6 +40,14 @@ def register_question_type(
     >>> pick = YesNoAboutSets("keep", "ask_keep", "Would you keep {}?")
     >>> blicket.register_question_type(pick, blicket.ResponseModel)
     """
+    check_instance(question_type, QuestionType)
+    methods = "simulate", "log_probability", "terms"
+    inherited = {name for name in methods if getattr(response_model, name) is getattr(ResponseModel, name)}
+    if not question_type.is_binary and ("simulate" in inherited or inherited >= {"log_probability", "terms"}):
+        raise BlicketError(
+            f'"{question_type.name}" is not answered by yes or no. Give a response model with its own '
+            "log_probability and simulate."
+        )
     for task in (TASKS[name] for name in check_known("task", tasks, TASKS)):
         task.question_types = (
             *(each for each in task.question_types if each.name != question_type.name),

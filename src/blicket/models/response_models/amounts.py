@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from blicket.inference.arrays import Array
-from blicket.models.parameters import Parameter, Values, positive
+from blicket.models.parameters import SPREAD, Parameter, Values, positive
 from blicket.models.response_models.base import (
     Answers,
     Askings,
@@ -116,7 +116,7 @@ class NegativeBinomial(ResponseModel):
         return (
             *link.log_odds_parameters,
             Parameter("count_intercept", 1, -5, 10, centre=1, spread=3, free=True),
-            Parameter("count_slope", 0.5, 0, 5, centre=0.5, allowed="[0, inf)", free=True),
+            Parameter("count_slope", 0.5, 0, 5, centre=0.5, spread=SPREAD, allowed="[0, inf)", free=True),
             replace(positive("count_shape", 3, 0.05, 1000, 3, free=True), dispersion=True),
         )
 

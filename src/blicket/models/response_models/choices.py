@@ -7,7 +7,7 @@ import numpy as np
 
 from blicket.inference.arrays import Array
 from blicket.models.learner import Query
-from blicket.models.parameters import Parameter, Values, positive
+from blicket.models.parameters import SPREAD, Parameter, Values, positive
 from blicket.models.response_models.base import (
     LAPSE,
     LEAST_PROBABILITY,
@@ -22,7 +22,7 @@ from blicket.models.response_models.links import Link
 from blicket.study import Item
 from blicket.study.questions import Choice
 
-TEST_SHARPNESS = Parameter("test_sharpness", 0, -50, 100, spread=20)
+TEST_SHARPNESS = Parameter("test_sharpness", 0, -50, 100, centre=0, spread=20)
 
 
 def draw_options(chances: Array, rng: np.random.Generator) -> Array:
@@ -112,7 +112,7 @@ class NextTest(Categorical):
 
     @staticmethod
     def parameters(link: Link) -> tuple[Parameter, ...]:
-        return LAPSE, TEST_SHARPNESS, Parameter("test_cost", 0, -10, 10)
+        return LAPSE, TEST_SHARPNESS, Parameter("test_cost", 0, -10, 10, spread=SPREAD)
 
     def queries(self) -> list[Query]:
         return [query._replace(belief=self.worth) for query in super().queries()] if self.worth else []

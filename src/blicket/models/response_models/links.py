@@ -7,7 +7,7 @@ import numpy as np
 
 from blicket.inference.arrays import Array, logit, sigmoid
 from blicket.models.learner import Query
-from blicket.models.parameters import Parameter, Values, positive, weight
+from blicket.models.parameters import SPREAD, Parameter, Values, positive, weight
 from blicket.results import Record
 
 _CERTAIN = 30  # log odds that stand for certainty
@@ -19,7 +19,7 @@ class Link:
 
     parameters: ClassVar[tuple[Parameter, ...]] = (
         replace(positive("decisiveness", 1, 0.05, 20, 1), spread=1, allowed="[0, inf)"),
-        Parameter("yes_bias", 0, -5, 5),
+        Parameter("yes_bias", 0, -5, 5, spread=SPREAD),
     )
     log_odds_parameters: ClassVar[tuple[Parameter, ...]] = ()
 
@@ -49,7 +49,7 @@ class RatioLink(Link):
 
     parameters = (
         Parameter("intercept", 0, -10, 10, spread=3, free=True),
-        Parameter("slope", 1, 0, 10, centre=1, allowed="[0, inf)", free=True),
+        Parameter("slope", 1, 0, 10, centre=1, spread=SPREAD, allowed="[0, inf)", free=True),
         weight("prior_weight"),
     )
     log_odds_parameters = (weight("count_prior_weight"),)

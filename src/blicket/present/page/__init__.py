@@ -24,8 +24,8 @@ def explore(*, port: int = 0, browser: bool = True) -> None:
 
     Examples
     --------
-    >>> import blicket, threading
-    >>> page = threading.Thread(target=blicket.explore, daemon=True)  # page.start() serves it beside your work
+    >>> import blicket
+    >>> blicket.explore(port=8000)  # doctest: +SKIP
     """
     require("shiny", "explore")
     import uvicorn

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from blicket.errors import BlicketError
+from blicket.errors import BlicketError, checks_arguments
 from blicket.files import FilePath, check_folder, protect, with_manifest, write_all
-from blicket.fitting.fit import read_for
+from blicket.fitting.fit import read_with_covariates
 from blicket.fitting.sources import ModelSource, model_to_fit
-from blicket.present.report.blocks import Block, Text
+from blicket.present.report.elements import Element, Text
 from blicket.present.report.methods import methods
 from blicket.present.report.sections import Analysis
 from blicket.present.templates import TEMPLATES
@@ -16,7 +16,7 @@ from blicket.results import Result, Table
 from blicket.study import StudySource, load_study
 
 _GENERATOR = b'<meta name="generator" content="blicket">'
-_SECTIONS: dict[str, Callable[[Analysis], Iterator[Block]]] = {
+_SECTIONS: dict[str, Callable[[Analysis], Iterator[Element]]] = {
     "Design": Analysis.design,
     "What was read": Analysis.reading,
     "Answers and predictions": Analysis.answers,
@@ -33,6 +33,7 @@ class Report(Result):
     files, omitted = Table(), Table()
 
 
+@checks_arguments
 def report(
     study: StudySource,
     responses: ResponsesSource = None,
@@ -75,7 +76,7 @@ def report(
         check_folder(assets)
     study = load_study(study)
     chosen = None if model is None else model_to_fit(model, study)
-    data = read_for([chosen] if chosen else [], responses, study)
+    data = read_with_covariates([chosen] if chosen else [], responses, study)
     if reference is not None:
         data.only(reference)  # refuses a group that is not there
     if chosen:
@@ -83,7 +84,9 @@ def report(
     sections = _write_sections(Analysis(data, chosen, reference, seed))
     contents = {}
     if assets is not None:
-        saved = dict(file for blocks in sections.values() for block in blocks for file in block.files())
+        saved = dict(
+            file for elements in sections.values() for element in elements for file in element.files()
+        )
         protect([path, *(Path(assets, name) for name in saved)], (*inputs, data.source, study.source))
         contents = with_manifest(assets, saved)
     page = TEMPLATES.get_template("report/template.html").render(
@@ -92,26 +95,26 @@ def report(
     contents = {path: page.encode()} | contents
     write_all(contents)
     omitted = [
-        {"section": heading, "reason": block.text}
-        for heading, blocks in sections.items()
-        for block in blocks
-        if isinstance(block, Text) and block.kind == "absent"
+        {"section": heading, "reason": element.text}
+        for heading, elements in sections.items()
+        for element in elements
+        if isinstance(element, Text) and element.kind == "absent"
     ]
     return Report({"files": [{"file": str(path)} for path in contents], "omitted": omitted}, data.notes)
 
 
-def _write_sections(analysis: Analysis) -> dict[str, list[Block]]:
-    """Each heading's blocks, as far as the data support them."""
-    sections: dict[str, list[Block]] = {}
+def _write_sections(analysis: Analysis) -> dict[str, list[Element]]:
+    """Each heading's elements, as far as the data support them."""
+    sections: dict[str, list[Element]] = {}
     said: set[Text] = set()  # every analysis repeats the reader's notes
     for heading, write in _SECTIONS.items():
-        blocks = sections[heading] = []
+        elements = sections[heading] = []
         try:
-            for block in write(analysis):
-                if not (isinstance(block, Text) and block in said):
-                    blocks.append(block)
-                if isinstance(block, Text) and block.kind == "note":
-                    said.add(block)
+            for element in write(analysis):
+                if not (isinstance(element, Text) and element in said):
+                    elements.append(element)
+                if isinstance(element, Text) and element.kind == "note":
+                    said.add(element)
         except BlicketError as error:
-            blocks.append(Text(f"Not shown: {error}", "absent"))
+            elements.append(Text(f"Not shown: {error}", "absent"))
     return sections

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from blicket import __version__
 from blicket.fitting.fitted import Fit
-from blicket.present.report.blocks import Block, Text
+from blicket.present.report.elements import Element, Text
 from blicket.present.report.sections import Analysis
 
 _TESTS = {
@@ -19,7 +19,7 @@ _TESTS = {
 }
 
 
-def methods(analysis: Analysis) -> Iterator[Block]:
+def methods(analysis: Analysis) -> Iterator[Element]:
     people, task = analysis.responses.has_people, analysis.responses.study.task
     sentences = [
         f"Responses were analysed with blicket {__version__} (seed {analysis.seed}), which implements the "

@@ -1,4 +1,4 @@
-"""The sections of a report. Each gives its blocks in order, and raises where the data cannot go on."""
+"""The sections of a report. Each gives its elements in order, and raises where the data cannot go on."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +17,7 @@ from blicket.models.catalogue import find_entry
 from blicket.models.model import Model
 from blicket.models.parameters import learners_priors
 from blicket.present.plots import answers, curves, design, models
-from blicket.present.report.blocks import Block, Picture, Table, Text
+from blicket.present.report.elements import Element, Listing, Picture, Text
 from blicket.present.tables import shown
 from blicket.responses.table import Responses
 from blicket.results import Record, Result
@@ -45,7 +45,7 @@ class Analysis:
     tested: Result | None = None
     compared: Result | None = None
 
-    def design(self) -> Iterator[Block]:
+    def design(self) -> Iterator[Element]:
         study = self.responses.study
         yield from _picture(
             "design",
@@ -56,13 +56,13 @@ class Analysis:
         if self.responses.episodes:
             yield Text("Participants also saw events of their own, which are not drawn.", "note")
 
-    def reading(self) -> Iterator[Block]:
+    def reading(self) -> Iterator[Element]:
         responses, table = self.responses, self.responses.answers
         summary = summarize(responses.study, responses)
         if responses.has_people:
             yield Text(f"{len(table):,} usable answers from {table['person'].nunique():,} participants.")
             people = table.groupby(["group", "condition"], observed=True)["person"].nunique()
-            yield Table("participants", "Participants", people.reset_index(name="n").to_dict("records"))
+            yield Listing("participants", "Participants", people.reset_index(name="n").to_dict("records"))
         else:
             yield Text("These are summaries of answers, without individual participants.")
         if responses.source in BUNDLED:
@@ -71,16 +71,16 @@ class Analysis:
                 f"see the cautions that the command blicket reproduce {responses.source} prints.",
                 "note",
             )
-        yield Table("responses", "Answers to each question", summary.tables["responses"], folded=True)
+        yield Listing("responses", "Answers to each question", summary.tables["responses"], folded=True)
         if reasons := Counter(record["reason"] for record in responses.left_out):
             listed = "; ".join(f"{reason} ({count:,})" for reason, count in reasons.items())
             yield Text(f"Left out: {listed}.")
-            yield Table("left_out", "Rows and answers left out", responses.left_out, folded=True)
+            yield Listing("left_out", "Rows and answers left out", responses.left_out, folded=True)
         else:
             yield Text("Nothing was left out.")
         yield from _notes(summary)
 
-    def answers(self) -> Iterator[Block]:
+    def answers(self) -> Iterator[Element]:
         study = self.responses.study
         model = self.model or study.task.rivals[0]  # under the name that the comparison gives it
         try:
@@ -100,9 +100,9 @@ class Analysis:
         )
         names = {"low": "prediction_low", "high": "prediction_high"}
         records = [{names.get(k, k): v for k, v in cell.items() if k != "is_mean"} for cell in cells]
-        yield Table("answers", "The figure's values", records, folded=True)
+        yield Listing("answers", "The figure's values", records, folded=True)
 
-    def tests(self) -> Iterator[Block]:
+    def tests(self) -> Iterator[Element]:
         self.tested = stats(self.responses.study, self.responses, seed=self.seed)
         tests = self.tested.tables["tests"]
         yield Text(
@@ -114,12 +114,12 @@ class Analysis:
         for between, caption in _BETWEEN.items():
             own = [{k: v for k, v in t.items() if k != "between"} for t in tests if t["between"] == between]
             if own:
-                yield Table(f"tests_{between}", f"{caption} ({len(own)})", own, len(own) > _OPEN_ROWS)
+                yield Listing(f"tests_{between}", f"{caption} ({len(own)})", own, len(own) > _OPEN_ROWS)
         if skipped := self.tested.tables["skipped"]:
-            yield Table("tests_skipped", f"Not tested ({len(skipped)})", skipped, folded=True)
+            yield Listing("tests_skipped", f"Not tested ({len(skipped)})", skipped, folded=True)
         yield from _notes(self.tested)
 
-    def fitted(self) -> Iterator[Block]:
+    def fitted(self) -> Iterator[Element]:
         if not self.fit:
             raise BlicketError(self.unfitted)
         tables = self.fit.tables
@@ -139,12 +139,12 @@ class Analysis:
                 lambda: curves.priors(fitted),
             )
         if tables["parameters"]:
-            yield Table("parameters", "Parameters, with 95% intervals", tables["parameters"])
+            yield Listing("parameters", "Parameters, with 95% intervals", tables["parameters"])
         if tables["differences"]:
-            yield Table("differences", "Differences between groups", tables["differences"], folded=True)
-        yield Table("fit", "Fit to the answers", tables["summary"])
+            yield Listing("differences", "Differences between groups", tables["differences"], folded=True)
+        yield Listing("fit", "Fit to the answers", tables["summary"])
 
-    def comparison(self) -> Iterator[Block]:
+    def comparison(self) -> Iterator[Element]:
         study = self.responses.study
         candidates: list[ModelSource] = [self.model, "rivals"] if self.model else []
         models_used = load_models([*candidates[:1], *study.task.rivals], study, {})
@@ -158,17 +158,17 @@ class Analysis:
             f"The models' held-out scores, from best to worst: {', '.join(r['model'] for r in ranking)}.",
             lambda: models.comparison(ranking),
         )
-        yield Table("models", "Models, best first", ranking)
+        yield Listing("models", "Models, best first", ranking)
         entries = {record["model"]: find_entry(record["model"]) for record in ranking}
         if meanings := [
             {"model": name, "meaning": entry.summary} for name, entry in entries.items() if entry
         ]:
-            yield Table("meanings", "What each model claims", meanings, folded=True)
-        yield Table("folds", "Each fold", self.compared.tables["folds"], folded=True)
+            yield Listing("meanings", "What each model claims", meanings, folded=True)
+        yield Listing("folds", "Each fold", self.compared.tables["folds"], folded=True)
         yield from _notes(self.compared)
 
 
-def _picture(name: str, caption: str, alternative: str, draw: Callable[[], Figure]) -> Iterator[Block]:
+def _picture(name: str, caption: str, alternative: str, draw: Callable[[], Figure]) -> Iterator[Element]:
     """A figure, or why there is none; the tables after it still stand."""
     try:
         yield Picture(name, caption, alternative, draw())
@@ -176,7 +176,7 @@ def _picture(name: str, caption: str, alternative: str, draw: Callable[[], Figur
         yield Text(f"Not drawn: {error}", "absent")
 
 
-def _notes(result: Result) -> Iterator[Block]:
+def _notes(result: Result) -> Iterator[Element]:
     # The report lists the rows itself.
     return (Text(note, "note") for note in result.notes if "`summarize` lists them" not in note)
 

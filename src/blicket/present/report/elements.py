@@ -26,7 +26,7 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Table:
+class Listing:
     """A table, which starts `folded` away if it only backs up a figure or a summary."""
 
     name: str
@@ -79,4 +79,4 @@ class Picture:
             yield f"{self.name}.{kind}", render(self.figure, kind)
 
 
-Block = Text | Table | Picture
+Element = Text | Listing | Picture
