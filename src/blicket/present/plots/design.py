@@ -16,7 +16,7 @@ from blicket.study import Condition, Phase, Study
 from blicket.study.machine import MACHINE
 from blicket.study.parts import Step
 
-_WIDTH, _MARGIN, _ROW, _LETTER = 7.0, 0.9, 0.46, 0.068
+_WIDTH, _MARGIN, _ROW, _GAP, _LETTER = 7.0, 0.9, 0.46, 0.09, 0.068
 _MAX_EVENTS, _MAX_ROWS = 30, 120
 _DARK: dict = {"facecolor": "#444444", "edgecolor": "#222222"}
 _LIT: dict = {"facecolor": "#F0E442", "edgecolor": "#222222"}
@@ -28,6 +28,7 @@ _DRAWS = _DARK, _PLAIN  # kinds are often named for colours
 class _Piece(NamedTuple):
     width: float
     draw: Callable[[float, float], object]  # from its left end and the top of its row
+    is_event: bool = True
 
 
 def strips(study: Study) -> Figure:
@@ -42,12 +43,15 @@ def strips(study: Study) -> Figure:
             name = f"phase {phase.name}" if phase.name.isdigit() else phase.name
             if study.task.has_phases:
                 write(0, y + 0.2, canvas.label(name, 12), color="#444444")
-            x = _MARGIN
-            for piece in _pieces(axes, condition, phase, draw_event):
-                if x + piece.width > _WIDTH and x > _MARGIN:
+            x, pieces = _MARGIN, list(_pieces(axes, condition, phase, draw_event))
+            events = [piece for piece in pieces if piece.is_event]
+            for piece in pieces:
+                # Events start a row of their own, where they would not all fit after the words.
+                needed = sum(event.width + _GAP for event in events) if piece in events[:1] else piece.width
+                if x + needed > _WIDTH and x > _MARGIN:
                     x, y = _MARGIN, y + _ROW
                 piece.draw(x, y)
-                x += piece.width + 0.09
+                x += piece.width + _GAP
             y += _ROW if phase.events else 0.7 * _ROW
             if y > _MAX_ROWS * _ROW:
                 raise BlicketError("this design is too long to draw. Plot part of it, with study.only(...).")
@@ -80,7 +84,7 @@ def _pieces(
 def _words(axes: Axes, text: str) -> _Piece:
     text = _cut(text, 88)
     width = _LETTER * 0.92 * len(text)
-    return _Piece(width, lambda x, y: axes.text(x, y + 0.2, text, fontsize=canvas.SMALL, va="center"))
+    return _Piece(width, lambda x, y: axes.text(x, y + 0.2, text, fontsize=canvas.SMALL, va="center"), False)
 
 
 def _block(
