@@ -325,3 +325,16 @@ def test_shuffling_rows_and_renaming_labels_change_no_result(seed, scale, same_p
     plain = results(["a", "b"], ["c", "d"], "DE", range(16), np.arange(len(places)))
     changed = results(["z", "y"], ["x", "w"], "QP", rng.permutation(16), rng.permutation(len(places)))
     np.testing.assert_allclose(changed, plain, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("flags", "test", "noted"),
+    [([], "fisher", True), (["--different-people"], "fisher", False), (["--same-people"], "mcnemar", False)],
+)
+def test_the_command_is_told_whether_groups_hold_the_same_people(tmp_path, flags, test, noted):
+    waves = [people("exp1_conjunctive", D=[answer] * 6, group=f"wave {answer}") for answer in (0, 1)]
+    pd.concat(waves).to_csv(tmp_path / "lab.csv", index=False)
+    arguments = ["stats", "lucas2014", str(tmp_path / "lab.csv"), "--between", "groups", "--format", "csv"]
+    result = CliRunner().invoke(main, [*arguments, *flags])
+    assert result.stdout.splitlines()[1].split(",")[0] == test
+    assert ("more than one group" in result.stderr) == noted
