@@ -42,15 +42,21 @@ def legible() -> Iterator[None]:
         raise BlicketError(f"the text {around!r} has a byte that is no character. Type it again.") from None
 
 
-def nearest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the known word nearest to a mistyped one, or else lists them."""
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    """A sentence that offers the known word nearest to a mistyped one, if any is near."""
     from difflib import get_close_matches
 
     by_folded = {name.casefold(): name for name in known}
-    if close := get_close_matches(word.casefold(), by_folded, n=1):
-        return f'Did you mean "{by_folded[close[0]]}"?'
-    names = list(by_folded.values())
-    return f"Use one of: {', '.join(names[:30])}{', …' if len(names) > 30 else '.'}"
+    close = get_close_matches(word.casefold(), by_folded, n=1)
+    return f'Did you mean "{by_folded[close[0]]}"?' if close else None
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known word nearest to a mistyped one, or else lists them."""
+    names = list({name.casefold(): name for name in known}.values())
+    return (
+        did_you_mean(word, names) or f"Use one of: {', '.join(names[:30])}{', …' if len(names) > 30 else '.'}"
+    )
 
 
 def check_known(what: str, names: str | Iterable[str], known: Collection[str]) -> list[str]:

@@ -43,7 +43,7 @@ def by_design(dataset: Dataset, folds: int | None) -> Folds:
     answered, fold = np.unique(condition), np.zeros(len(conditions), int)
     designs: dict[object, int] = {}
     for index in answered:
-        design = dataset.study.task.design(conditions[index])
+        design = dataset.study.task.evidence_key(conditions[index])
         fold[index] = designs.setdefault(design, len(designs)) % MAX_FOLDS
     if len(designs) < 2:
         raise BlicketError(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from blicket.errors import BlicketError, nearest
+from blicket.errors import BlicketError, did_you_mean
 from blicket.models.learner import Learner
 from blicket.models.machine.families import Logistic, NoisyOr, Threshold
 from blicket.models.machine.hierarchical import Hierarchical
@@ -244,7 +244,7 @@ def build(name: str, study: Study | None = None) -> Model:
     """The model of this name. One with a parameter for each question needs the study."""
     base, *parts = map(_folded, name.split("+"))
     if not (entry := find_entry(base)):
-        if not (hint := nearest(base, [*CATALOGUE, *ALIASES])).endswith("?"):
+        if not (hint := did_you_mean(base, [*CATALOGUE, *ALIASES])):
             usual = [r["model"] for r in list_models() if not study or r["task"] in (study.task.name, "any")]
             hint = f"Use one of {', '.join(usual)}, or see `blicket models`."
         raise BlicketError(f'there is no model or file "{name}". {hint}')

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from blicket.errors import BlicketError, nearest
+from blicket.errors import BlicketError, did_you_mean
 from blicket.models.learner import Learner
 from blicket.models.machine.extensions import Interference, Selective, Transfer
 from blicket.models.machine.families import Family, NoisyOr, Threshold
@@ -119,8 +119,7 @@ PARTS = {
 def with_parts(model: Model, *parts: str) -> Model:
     for part in parts:
         if part not in PARTS:
-            if not (hint := nearest(part, PARTS)).endswith("?"):
-                hint = "See `blicket models --all`."
+            hint = did_you_mean(part, PARTS) or "See `blicket models --all`."
             raise BlicketError(f'a model has no part "{part}". {hint}')
         recipe = model.recipe and f"{model.recipe}+{part}"
         model = replace(PARTS[part].apply(model), name=f"{model.name}+{part}", recipe=recipe)

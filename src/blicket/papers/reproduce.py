@@ -15,13 +15,13 @@ _PAPERS = {
 }
 
 
-class Reproduced(Result):
+class ReproducedFigures(Result):
     """The result of `reproduce`."""
 
     figures, files = Table(), Table()
 
 
-def reproduce(name: str | None = None, out: FilePath | None = None) -> Reproduced:
+def reproduce(name: str | None = None, out: FilePath | None = None) -> ReproducedFigures:
     """Set published figures beside those computed here.
 
     Parameters
@@ -33,7 +33,7 @@ def reproduce(name: str | None = None, out: FilePath | None = None) -> Reproduce
 
     Returns
     -------
-    Reproduced
+    ReproducedFigures
         The `figures`, in which `published` is empty where the paper prints no such number, and the `files`.
 
     Examples
@@ -64,4 +64,4 @@ def reproduce(name: str | None = None, out: FilePath | None = None) -> Reproduce
     contents = {} if out is None else with_manifest(out, pictures)
     write_all(contents)
     files = [{"study": drawn_for.get(path.name), "file": str(path)} for path in contents]
-    return Reproduced({"figures": figures, "files": files}, tuple(notes))
+    return ReproducedFigures({"figures": figures, "files": files}, tuple(notes))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NoReturn
 
-from blicket.errors import BlicketError, nearest
+from blicket.errors import BlicketError, did_you_mean
 from blicket.responses.mapping import IGNORE, ROLES, Codebook, code_key, plain_codes, template
 from blicket.responses.questions import Questions
 from blicket.responses.rows import ExclusionLog
@@ -128,8 +128,8 @@ def find_columns(
 
 def _find_covariate(header: Sequence[str], name: str) -> int:
     if (found := find_column(header, name)) is None:
-        hint = nearest(name, header)
-        raise BlicketError(f'has no column "{name}". {hint if hint[-1] == "?" else "Check the name."}')
+        hint = did_you_mean(name, header) or "Check the name."
+        raise BlicketError(f'has no column "{name}". {hint}')
     return found
 
 

@@ -97,7 +97,7 @@ class BoxTask(Task):
             )
             yield Step("event", text, draw.objects, draw.outcome)
 
-    def design(self, condition: Condition) -> Hashable:
+    def evidence_key(self, condition: Condition) -> Hashable:
         """A kind is known by its number, its draws and its extensions, whatever it is called."""
         box, sample = condition.setup, condition.phases[0].events
         kinds = [

@@ -103,7 +103,7 @@ class MachineTask(Task):
             text = "{} on the machine: it goes." if event.outcome else "{} on the machine: nothing happens."
             yield Step("event", text, event.objects, event.outcome)
 
-    def design(self, condition: Condition) -> Hashable:
+    def evidence_key(self, condition: Condition) -> Hashable:
         """An object is known by where it appears, and a context by its order, whatever they are called."""
         appearances: dict[tuple[int, str], list[tuple[int, str, int]]] = defaultdict(list)
         contexts, outline = list(dict.fromkeys(phase.context for phase in condition.phases)), []

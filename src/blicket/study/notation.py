@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from blicket.errors import BlicketError, nearest
+from blicket.errors import BlicketError, did_you_mean, nearest
 
 NOTHING = "_"  # the empty set of objects
 MAX_EVENTS = 5000  # in a condition, repeats included
@@ -115,7 +115,7 @@ def parse_objects(text: str | Sequence[str], names: Sequence[str] = ()) -> tuple
         if word.casefold() in from_folded:
             objects.append(from_folded[word.casefold()])
         elif names:
-            if (hint := nearest(word, names)).endswith("?"):
+            if hint := did_you_mean(word, names):
                 raise BlicketError(f'"{word}" is not a declared name. {hint} If it is new, declare it too.')
             objects += check_names([word])
         elif len(word) == 1 and word != NOTHING:

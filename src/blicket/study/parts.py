@@ -226,7 +226,7 @@ class Task:
         """What is shown in one run through a phase, before its questions."""
         raise NotImplementedError
 
-    def design(self, condition: Condition) -> Hashable:
+    def evidence_key(self, condition: Condition) -> Hashable:
         """A value that is equal for conditions with the same evidence, which are held out together."""
         return condition.evidence
 
