@@ -3,6 +3,7 @@
 import inspect
 import subprocess
 import sys
+from annotationlib import Format
 
 import numpy as np
 import pytest
@@ -24,11 +25,11 @@ def python(code, folder):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_public_function_documents_its_arguments_and_result(name):
     function = getattr(blicket, name)
-    text, signature = inspect.getdoc(function), inspect.signature(function)
+    text, signature = inspect.getdoc(function), inspect.signature(function, annotation_format=Format.STRING)
     listed = text.split("Parameters\n----------\n")[1].split("\n\n")[0].splitlines()
     documented = {word.strip("*") for line in listed if not line.startswith(" ") for word in line.split(", ")}
     assert documented == set(signature.parameters)
-    assert ("Returns\n-------" in text) == (signature.return_annotation not in (None, "None"))
+    assert ("Returns\n-------" in text) == (signature.return_annotation != "None")
     assert ">>> " in text
 
 

@@ -1,16 +1,14 @@
 """The one kind of error that users see: what is wrong, where, and how to mend it."""
 
 import sys
+from annotationlib import Format
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from importlib import import_module
 from inspect import signature
 from types import ModuleType
-from typing import Any, ParamSpec, SupportsFloat, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
+from typing import Any, SupportsFloat
 
 
 class BlicketError(ValueError):
@@ -87,9 +85,9 @@ def check_count(name: str, value: Any) -> int:
     return int(value)
 
 
-def checks_arguments(function: Callable[P, T]) -> Callable[P, T]:
+def checks_arguments[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """For a public function: check its whole numbers, and take no mistyped argument for a model's parameter."""
-    known = signature(function)
+    known = signature(function, annotation_format=Format.FORWARDREF)
     arguments = [name for name, p in known.parameters.items() if p.kind != p.VAR_KEYWORD]
     counts = {name for name, p in known.parameters.items() if p.annotation in (int, int | None)}
 

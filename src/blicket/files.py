@@ -7,12 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 from blicket.errors import BlicketError, legible
 
 FilePath = str | os.PathLike[str]
-P = TypeVar("P", bound=FilePath)
 _MANIFEST = ".blicket-files"  # in the format of sha256sum
 
 
@@ -95,7 +93,7 @@ def write(path: FilePath, content: str | bytes) -> None:
     write_all({path: content})
 
 
-def write_all(contents: Mapping[P, str | bytes]) -> None:
+def write_all[P: FilePath](contents: Mapping[P, str | bytes]) -> None:
     """Write files that belong together. None takes its place until all are on the disk."""
     drafts: list[tuple[P, Path, Path]] = []
     try:

@@ -2,14 +2,12 @@
 
 import time
 from collections.abc import Collection, Iterable, Iterator
-from typing import TypeVar
 
-T = TypeVar("T")
 _PATIENCE = 1.5  # seconds; quicker work neither shows a bar nor pays for importing one
 _showing: list[str] = []  # one bar at a time, since nested ones litter a log
 
 
-def track(steps: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+def track[T](steps: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yield the steps, with a bar on standard error once they have taken a while."""
     if isinstance(steps, Collection):
         total = len(steps)

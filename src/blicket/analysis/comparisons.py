@@ -309,7 +309,7 @@ def _test_near_unanimous(comparison: _Comparison, tail: Tail) -> Outcome | None:
     ):
         return None
     scores, signs = [np.reshape(side.values, (1, -1, 1)) for side in sides], np.array([1.0, -1.0])
-    samples = list(map(Sample, scores, signs[:, None]))
+    samples = list(map(Sample, scores, signs[:, None], strict=False))
     if design == "paired":
         samples = [Sample(np.dstack(scores), signs)]
     found = gee_test(samples, sides[0].limits, (sides[0].chance or 0) if design == "chance" else 0, tail)

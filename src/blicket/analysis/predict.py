@@ -30,7 +30,7 @@ class Inference(Result):
 @checks_arguments
 def predict(
     study: StudySource, model: ModelSource = None, *, group: str | None = None, seed: int = 0, **values: float
-) -> "DataFrame":
+) -> DataFrame:
     """The expected answer to every question.
 
     Parameters

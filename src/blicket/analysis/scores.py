@@ -40,7 +40,7 @@ class GroupScores:
         """What a test is run on."""
         return self.summary if self.by_person is None else self.by_person.to_numpy()
 
-    def among(self, people: pd.Index) -> "GroupScores":
+    def among(self, people: pd.Index) -> GroupScores:
         assert self.by_person is not None
         scores = self.by_person.loc[people]
         return replace(self, by_person=scores, summary=moments(scores))

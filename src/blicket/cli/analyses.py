@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.command()
 @prints
 @reads_data
-def summarize(responses: "Responses") -> Result:
+def summarize(responses: Responses) -> Result:
     """Show what was read, and every row left out."""
     return blicket.summarize(responses.study, responses)
 
@@ -51,7 +51,7 @@ def summarize(responses: "Responses") -> Result:
 @click.option("--chance", type=float, help="In place of what guessing gives.")
 @click.option("--trial", type=click.IntRange(1), help="Use only this asking of each question, from 1.")
 @seed_option
-def stats(responses: "Responses", **options: Any) -> Result:
+def stats(responses: Responses, **options: Any) -> Result:
     """Test the planned contrasts, or compare conditions, groups and questions.
 
     A study that plans no contrast gets a short family of tests. With --test, --between, --question, --condition

@@ -3,14 +3,13 @@
 import functools
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from blicket.errors import BlicketError
 from blicket.study import load_study
 
-T = TypeVar("T")
 _READER_OPTIONS = ("mapping", "events", "scale", "sheet", "same_people", "name_files")
 
 reference_option = click.option(
@@ -18,7 +17,7 @@ reference_option = click.option(
 )
 
 
-def reads_data(run: Callable[..., T]) -> Callable[..., T]:
+def reads_data[T](run: Callable[..., T]) -> Callable[..., T]:
     """Give a command STUDY, DATA and the reader's options, and call it with the `responses` that they give."""
 
     @click.argument("study")

@@ -41,7 +41,7 @@ def _trends(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...])
 @prints
 @reads_data
 def fit(
-    responses: "Responses",
+    responses: Responses,
     values: dict[str, Any],
     method: Any,
     resamples: int,
@@ -79,7 +79,7 @@ def fit(
 @seed_option
 @prints
 @reads_data
-def compare(responses: "Responses", values: dict[str, Any], **options: Any) -> Result:
+def compare(responses: Responses, values: dict[str, Any], **options: Any) -> Result:
     """Rank models by how well they predict held-out answers."""
     return blicket.compare(responses.study, responses, **options, **values)
 
@@ -92,7 +92,7 @@ def compare(responses: "Responses", values: dict[str, Any], **options: Any) -> R
 @click.option("--assets", metavar="FOLDER", help="Save figures there as PDF and SVG, and tables as CSV.")
 @reference_option
 @seed_option
-def report(responses: "Responses", out: str | None, **options: Any) -> Result:
+def report(responses: Responses, out: str | None, **options: Any) -> Result:
     """Do the usual analysis, and write it as one HTML file."""
     protect_outputs(out)
     return blicket.report(responses.study, responses, out, **options)

@@ -139,7 +139,7 @@ def power(
     return blicket.power(**options, **values)
 
 
-def _read_pilot(path: str, source: str, contrast: str | None, mapping: str) -> "Responses":
+def _read_pilot(path: str, source: str, contrast: str | None, mapping: str) -> Responses:
     from blicket.planning.contrast_power import one_contrast  # here, so that --help does not wait for pandas
 
     study = blicket.load_study(source)

@@ -47,7 +47,7 @@ class Dataset:
         places = {condition.name: place for place, condition in enumerate(self.study.conditions)}
         return np.array([places[item.episode.name] for item in self.items])[self.answers.item]
 
-    def where(self, rows: Array) -> "Dataset":
+    def where(self, rows: Array) -> Dataset:
         """These rows, which may repeat."""
         columns = {name: getattr(self, name)[rows] for name in ("group", "person", "individual", "trial")}
         covariates = {name: column[rows] for name, column in self.covariates.items()}
@@ -75,7 +75,7 @@ class Dataset:
         return factorize(np.where(np.bincount(stratum)[stratum] > 1, stratum, -1 - arm_group[first_arm]))[0]
 
 
-def make_dataset(responses: "Responses") -> Dataset:
+def make_dataset(responses: Responses) -> Dataset:
     """The answers that models can score, with notes on any that they cannot."""
     table, notes = _scorable(responses)
     items, item, owner = _items(table, responses)
@@ -118,7 +118,7 @@ def make_dataset(responses: "Responses") -> Dataset:
     )
 
 
-def _covariates(table: "DataFrame", responses: "Responses") -> tuple[dict[str, Array], list[str]]:
+def _covariates(table: DataFrame, responses: Responses) -> tuple[dict[str, Array], list[str]]:
     """Each answer's covariates, with its group's mean for a person who lacks one, and notes on those.
 
     Leaving such people out would lower the AIC of a trend, whether or not it was real.
@@ -135,7 +135,7 @@ def _covariates(table: "DataFrame", responses: "Responses") -> tuple[dict[str, A
     return filled, notes
 
 
-def _scorable(responses: "Responses") -> tuple["DataFrame", tuple[str, ...]]:
+def _scorable(responses: Responses) -> tuple[DataFrame, tuple[str, ...]]:
     """The table of answers as models can score them, and notes on what was done to it.
 
     Choices of no object are dropped, and a summary's mean and standard deviation become two weighted points.
@@ -161,7 +161,7 @@ def _scorable(responses: "Responses") -> tuple["DataFrame", tuple[str, ...]]:
     return table, tuple(notes)
 
 
-def _items(table: "DataFrame", responses: "Responses") -> tuple[list[Item], Array, Array]:
+def _items(table: DataFrame, responses: Responses) -> tuple[list[Item], Array, Array]:
     """The distinct items, each answer's index among them, and each answer's owner.
 
     The owner is the person whose own episode the item is in, or -1 where it is in a condition that people share.

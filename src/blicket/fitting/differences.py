@@ -17,7 +17,7 @@ class Stencil(NamedTuple):
     steps: Array
 
     @staticmethod
-    def at(x: Array, step: float, high: Array) -> "Stencil":
+    def at(x: Array, step: float, high: Array) -> Stencil:
         """The stencil at x. A step that would cross the upper bound `high` is taken backward."""
         steps = np.where(x + step > high, -step, step)
         directions = np.eye(x.shape[-1]).reshape(x.shape[-1], *[1] * (x.ndim - 1), x.shape[-1])

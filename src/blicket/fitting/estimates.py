@@ -55,7 +55,7 @@ class Estimate(NamedTuple):
     def record(self) -> Record:
         return {"estimate": float(self.draws[0])} | self.interval
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         """The difference, resample by resample. It is open on a side that either's open side can push it to."""
         lowest = highest = None
         if self.lowest is not None or other.highest is not None:
@@ -65,7 +65,7 @@ class Estimate(NamedTuple):
         status = min(self.status, other.status, key=_WORST_FIRST.index)
         return Estimate(self.draws - other.draws, status, lowest, highest)
 
-    def on_scale(self, parameter: Parameter, per: float) -> "Estimate":
+    def on_scale(self, parameter: Parameter, per: float) -> Estimate:
         """The estimate on the parameter's scale (log, logit or linear), divided by `per`."""
         ends = (
             None if v is None else float(parameter.to_scale(v)) / per for v in (self.lowest, self.highest)

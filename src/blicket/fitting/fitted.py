@@ -173,7 +173,7 @@ def load_fit(path: FilePath, model: Model | None = None) -> Fit:
         found = from_record(content.model, content.version, study, model, fitted)
         try:
             return _from_file(content, study, found)
-        except (AttributeError, ValueError, TypeError, LookupError):
+        except AttributeError, ValueError, TypeError, LookupError:
             raise BlicketError("its estimates are damaged. Run the fit again.") from None
 
 

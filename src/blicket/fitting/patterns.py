@@ -34,14 +34,14 @@ class Weights:
     def __len__(self) -> int:
         return self.counts.shape[0]
 
-    def __getitem__(self, problems: Array | slice) -> "Weights":
+    def __getitem__(self, problems: Array | slice) -> Weights:
         return Weights(self.patterns, self.counts[problems])
 
     def by_set(self, blocks: int) -> sparse.csr_array:
         """The counts with each set's blocks side by side: (sets, blocks × patterns)."""
         return self.counts.reshape((len(self) // blocks, -1)).tocsr()
 
-    def recounted(self, by_set: Array | sparse.csr_array) -> "Weights":
+    def recounted(self, by_set: Array | sparse.csr_array) -> Weights:
         """The same patterns with other counts, which are laid out as `by_set` gives them."""
         return Weights(self.patterns, sparse.csr_array(by_set).reshape((-1, self.patterns.shape[0])).tocsr())
 

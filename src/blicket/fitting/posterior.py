@@ -107,7 +107,7 @@ def posterior(
     return Draws(**groups)
 
 
-def _log_likelihood(objective: Objective, x: Array) -> "xarray.Dataset":
+def _log_likelihood(objective: Objective, x: Array) -> xarray.Dataset:
     """Each person's or, in a summary, each cell's, at the draws x (chains, draws, blocks, coefficients).
 
     People are numbered by their place in the file. One who is in several groups counts once.

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TypeAlias
 
 from blicket.errors import BlicketError, at, checks_arguments, nearest
 from blicket.files import FilePath
@@ -16,7 +15,7 @@ from blicket.models.storage import Header, read_json, read_model
 from blicket.study import Study
 from blicket.study.machine import MACHINE
 
-ModelSource: TypeAlias = Model | Fit | FilePath | None
+type ModelSource = Model | Fit | FilePath | None
 
 
 @checks_arguments

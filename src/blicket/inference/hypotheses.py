@@ -52,7 +52,7 @@ class Density(NamedTuple):
     log_z_prior: Array  # log p(z) for one assignment with 0, 1, … blickets
 
     @staticmethod
-    def of(graph: FactorGraph, form: Form, prior: Priors, exponent: float) -> "Density":
+    def of(graph: FactorGraph, form: Form, prior: Priors, exponent: float) -> Density:
         pair = prior.tempered(exponent)
         natural, atoms = np.zeros((2, 2, max(p.natural.shape[1] for p in pair)))
         for axis, p in enumerate(pair):
@@ -84,7 +84,7 @@ class State(NamedTuple):
     log_outcomes: Array  # (current or proposed, runs, blickets on, outcome)
 
     @staticmethod
-    def empty(graph: FactorGraph) -> "State":
+    def empty(graph: FactorGraph) -> State:
         runs = 1 + int(max(graph.event_runs.max(initial=0), graph.object_runs.max(initial=0)))
         labels, (positions, values, log_priors) = np.zeros(len(graph.told), np.int8), np.zeros((3, 2))
         counts, totals = np.zeros(len(graph.weights), np.uint32), np.zeros(runs + 1, np.uint32)
@@ -101,7 +101,7 @@ class Collapsible(NamedTuple):
     saved_labels: Array  # room to undo a rejected proposal
 
     @staticmethod
-    def of(density: Density) -> "Collapsible":
+    def of(density: Density) -> Collapsible:
         graph = density.graph
         events = np.split(graph.events, graph.starts[1:-1])
         factors = graph.object_runs[:, None] if density.uses_total else events
@@ -121,7 +121,7 @@ class Hypotheses(NamedTuple):
     positions: Array  # (rows, 2)
 
     @staticmethod
-    def from_prior(form: Form, prior: Priors, exponent: float, rows: int, seed: int) -> "Hypotheses":
+    def from_prior(form: Form, prior: Priors, exponent: float, rows: int, seed: int) -> Hypotheses:
         """Draws from the tempered prior, about no objects yet.
 
         They are made by inverse transform sampling, so for one seed they move smoothly with the prior.
@@ -131,7 +131,7 @@ class Hypotheses(NamedTuple):
         columns = [_draw_positions(p.kind, tuple(p.natural[0]), rows, seed, axis) for axis, p in pair]
         return Hypotheses(np.zeros((rows, 0), np.int8), np.stack(columns, 1))
 
-    def extend(self, density: Density, prior: Priors, rng: np.random.Generator) -> "Hypotheses":
+    def extend(self, density: Density, prior: Priors, rng: np.random.Generator) -> Hypotheses:
         """A copy with the told labels, in which each new object's label is drawn from the Pólya urn."""
         graph, exponent, known = density.graph, density.exponent, self.labels.shape[1]
         labels = np.empty((len(self.labels), len(graph.told)), np.int8)

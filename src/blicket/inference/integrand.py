@@ -7,9 +7,7 @@ parameters. So the likelihood is factorised into connected components, which are
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import Any, Literal, NamedTuple
 
 
 class Component(NamedTuple):
@@ -64,7 +62,7 @@ class Integrand:
         return max((mask.bit_count() for mask in masks), default=0)
 
 
-def connected_components(factors: Mapping[T, set[Any]]) -> list[list[T]]:
+def connected_components[T](factors: Mapping[T, set[Any]]) -> list[list[T]]:
     """The connected components of a bipartite graph, given each item's factors (such as an object's events).
 
     SciPy has this, but importing it would double our start-up time.

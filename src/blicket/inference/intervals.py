@@ -28,7 +28,7 @@ class Means(NamedTuple):
     )
 
     @staticmethod
-    def of(values: Array, person: Array, limits: tuple[float, float]) -> tuple["Means", Array]:
+    def of(values: Array, person: Array, limits: tuple[float, float]) -> tuple[Means, Array]:
         """The mean of some answers, and each person's residual. `person` counts from 0 up, without gaps.
 
         Where people gave unequal numbers of answers, `people` is their effective number (Kish 1965).
@@ -39,13 +39,13 @@ class Means(NamedTuple):
         return Means(*np.array([*figures, *limits, np.isin(values, limits).mean()])), residuals
 
     @staticmethod
-    def of_summary(mean: float, variance: float, people: float, limits: tuple[float, float]) -> "Means":
+    def of_summary(mean: float, variance: float, people: float, limits: tuple[float, float]) -> Means:
         """A published mean. Where its variance is not known, it gets the most that the scale allows."""
         most = (mean - limits[0]) * (limits[1] - mean) if np.isfinite(np.ptp(limits)) else np.nan
         variance = most if np.isnan(variance) else variance
         return Means(*np.array([mean, variance, people, *limits, variance / most if most else 1]))
 
-    def where(self, index: Array) -> "Means":
+    def where(self, index: Array) -> Means:
         return Means(*(column[index] for column in self))
 
     @property

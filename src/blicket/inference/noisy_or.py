@@ -35,7 +35,7 @@ class Priors(NamedTuple):
     cause: Array  # (batch, 2)
     tilts: Array  # of the background and the cause: (batch, 2)
 
-    def where(self, rows: Array | slice) -> "Priors":
+    def where(self, rows: Array | slice) -> Priors:
         return Priors(*(own[rows] for own in self))
 
 
@@ -71,7 +71,7 @@ class _Links(NamedTuple):
     which: Array  # link each direction of each given table is, or one past the last: (2, tables)
 
     @staticmethod
-    def of(tables: Array, allowed: Array) -> "_Links":
+    def of(tables: Array, allowed: Array) -> _Links:
         own = np.stack([tables, tables[..., SWAP_EFFECT]], 1)[:, allowed]
         prevents = allowed.nonzero()[0]
         first, link = distinct_rows(np.column_stack([prevents, *own]))

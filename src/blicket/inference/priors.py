@@ -33,23 +33,23 @@ class Prior:
     atoms: tuple[float, ...] = ()
 
     @staticmethod
-    def gamma(mean: Array, variance: Array) -> "Prior":
+    def gamma(mean: Array, variance: Array) -> Prior:
         with np.errstate(over="ignore"):  # `extreme` then says so
             return Prior("gamma", np.stack([mean**2 / variance, mean / variance], 1))
 
     @staticmethod
-    def beta(mean: Array, size: Array) -> "Prior":
+    def beta(mean: Array, size: Array) -> Prior:
         """`size` is a + b, the number of observations that the prior is worth."""
         return Prior("beta", np.stack([mean * size, (1 - mean) * size], 1))
 
     @staticmethod
-    def choice(atoms: tuple[float, ...], weights: Array) -> "Prior":
+    def choice(atoms: tuple[float, ...], weights: Array) -> Prior:
         return Prior("choice", safe_log(weights), atoms)
 
-    def __getitem__(self, rows: Array | slice) -> "Prior":
+    def __getitem__(self, rows: Array | slice) -> Prior:
         return Prior(self.kind, self.natural[rows], self.atoms)
 
-    def tempered(self, exponent: float) -> "Prior":
+    def tempered(self, exponent: float) -> Prior:
         """The density of the parameter itself (not of u) raised to the exponent, which stays in its family."""
         shapes = np.array({"gamma": [1, 0], "beta": [1, 1], "choice": [0]}[self.kind])
         return Prior(self.kind, exponent * self.natural + (1 - exponent) * shapes, self.atoms)
@@ -125,7 +125,7 @@ class Priors:
     def __len__(self) -> int:
         return len(self.rate_mean)
 
-    def __getitem__(self, rows: Array | slice) -> "Priors":
+    def __getitem__(self, rows: Array | slice) -> Priors:
         rate = self.rate_mean[rows], self.rate_size[rows], self.sorted_weight[rows], self.tilt[rows]
         return Priors(self.first[rows], self.second[rows], *rate)
 

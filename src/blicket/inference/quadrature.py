@@ -111,7 +111,7 @@ class Axis:
         alternating = 1 - 2 * (self.index % 2) if self.transform else np.zeros(len(self))
         return np.stack([np.ones(len(self)), alternating])
 
-    def refine(self, keep: Array, halve: bool) -> "Axis":
+    def refine(self, keep: Array, halve: bool) -> Axis:
         """An axis of the nodes marked in `keep` and their neighbours, at half the spacing if asked."""
         if self.transform is None:
             return self

@@ -48,7 +48,7 @@ _EXTREMES = {  # the priors that the grid's transformations are chosen for, at t
 
 def build_surrogate(
     integrator: Integrator, integrands: Sequence[Integrand], like: Priors, refinement: int
-) -> "Surrogate | None":
+) -> Surrogate | None:
     """A surrogate for priors of the same kinds as `like`, or None if its table would be too large.
 
     Many events seldom sharpen the likelihood as much as they could, so the grid is coarser than `exact`'s. Each
@@ -132,7 +132,10 @@ class Surrogate:
             integrals = self._uncompressed(pair[0][rows], pair[1][rows], order, cutoff)
             return self._sum_totals(integrals, z_priors, rows)
 
-        evidence, halvings = np.array([own[0] for own in sums]), sum(map(_halvings, self._grid, pair))
+        evidence, halvings = (
+            np.array([own[0] for own in sums]),
+            sum(map(_halvings, self._grid, pair, strict=True)),
+        )
         unreliable, small = evidence <= _FLOORS[0], evidence <= _FLOORS.take(halvings, mode="clip")
         if (rows := (small & ~unreliable).any(0)).any():
             change = np.abs([own[0] for own in recompute(rows, _ORDER - 2, _CUTOFF)] - evidence[:, rows])

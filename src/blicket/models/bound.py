@@ -39,7 +39,7 @@ class Likelihood(NamedTuple):
     product over their answers. Unless it is `by_person`, there is one node and the answers are independent.
     """
 
-    weights: "coo_array"  # (answers, terms), with 1 for the last term
+    weights: coo_array  # (answers, terms), with 1 for the last term
     log_probability: Callable[[Values, Search | None, int], Array]  # (batch, terms, nodes)
     parameters: tuple[Parameter, ...]  # those that affect it
     by_person: bool

@@ -63,7 +63,7 @@ class Model:
     recipe: str | None = None  # the name that rebuilds it; a user's own function has none
 
     @staticmethod
-    def of(name: str, learner: Learner, link: Link | None = None) -> "Model":
+    def of(name: str, learner: Learner, link: Link | None = None) -> Model:
         """A learner with the usual response models."""
         check_instance(learner, Learner)
         model = Model(name, learner, (), link or Link())
@@ -111,7 +111,7 @@ class Model:
     def can_set(self, name: str) -> bool:
         return name in self.names or f"{name}_size" in self.values
 
-    def set(self, **values: float) -> "Model":
+    def set(self, **values: float) -> Model:
         """Fix parameters at values. `rate=0.3` is short for `rate_mean=0.3, rate_size=inf`, and so on."""
         for name in [name for name in values if f"{name}_size" in self.values]:
             values |= {f"{name}_mean": values.pop(name), f"{name}_size": math.inf}
@@ -120,21 +120,21 @@ class Model:
             changed = self.having(*(parameter.fixed_at(values[parameter.name]) for parameter in found))
         return replace(changed, inherited=self.inherited.difference(values))
 
-    def free(self, *names: str) -> "Model":
+    def free(self, *names: str) -> Model:
         """Let a fit estimate these parameters too."""
         if stuck := next((name for name in names if self[name].low == self[name].high), None):
             raise BlicketError(f"{stuck} cannot be fitted. Compare models with different values of it.")
         return self.having(*(replace(self[name], free=True) for name in names))
 
-    def fix(self, *names: str) -> "Model":
+    def fix(self, *names: str) -> Model:
         """Keep these parameters at their present values."""
         return self.having(*(replace(self[name], free=False) for name in names))
 
-    def share(self, *names: str) -> "Model":
+    def share(self, *names: str) -> Model:
         """Let a fit estimate one value of these parameters for all groups."""
         return replace(self.free(*names), shared=self.shared | set(names))
 
-    def vary(self, *names: str) -> "Model":
+    def vary(self, *names: str) -> Model:
         """Let each person have their own value of these parameters, normally distributed on each one's scale.
 
         A fit then estimates the median person's value, and the standard deviation under the name `<name>_sd`.
@@ -160,11 +160,11 @@ class Model:
         varied = varied.having(*(spread_between_people(self[name]) for name in new))
         return replace(varied, name=self.name + parts, recipe=self.recipe and self.recipe + parts)
 
-    def named(self, name: str) -> "Model":
+    def named(self, name: str) -> Model:
         """The same model under a label of your own, for comparisons."""
         return replace(self, name=name)
 
-    def having(self, *parameters: Parameter) -> "Model":
+    def having(self, *parameters: Parameter) -> Model:
         """The model with these in place of the parameters of the same names."""
         if self.parameters and not parameters:
             return self
@@ -180,11 +180,11 @@ class Model:
             published=self.published.difference(new),
         )
 
-    def as_published(self) -> "Model":
+    def as_published(self) -> Model:
         """The model as a rival to others: a preset keeps its published values."""
         return self.fix(*self.published)
 
-    def as_start(self) -> "Model":
+    def as_start(self) -> Model:
         """The model as the start of a fit. A preset is then the hierarchical model, and is named so."""
         if not self.published:
             return self

@@ -82,13 +82,13 @@ class Parameter:
             is_guided = self.scale != "linear" and not math.isnan(self.centre)
             object.__setattr__(self, "spread", SPREAD if is_guided else float(np.ptp(self.bounds)))
         if math.isnan(self.centre):
-            object.__setattr__(self, "centre", float(self.from_scale(self.bounds.mean())))
+            object.__setattr__(self, "centre", float(self.from_scale(np.array(self.bounds.mean()))))
 
-    def fixed_at(self, value: float) -> "Parameter":
+    def fixed_at(self, value: float) -> Parameter:
         low, high = self.limits
         try:
             value = float(value)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             value = math.nan
         above = value > low or (value == low and self.allowed[0] == "[")
         below = value < high or (value == high and self.allowed[-1] == "]")

@@ -83,7 +83,7 @@ class PropertyInduction(Learner):
         }
 
     def _log_joint(
-        self, found: "_Hypotheses", box: Box, sample: Sequence[Event], alpha: Array, noise: Array
+        self, found: _Hypotheses, box: Box, sample: Sequence[Event], alpha: Array, noise: Array
     ) -> Array:
         """log P(hypothesis, process, sample): (selective and random, batch, hypotheses)."""
         counts, whole = dict(box.counts), sum(count for _, count in box.counts)

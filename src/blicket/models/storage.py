@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -17,7 +17,6 @@ from blicket.models.response_models.links import RatioLink
 from blicket.study import Study
 
 VERSION = 2
-S = TypeVar("S", bound=Struct)
 
 
 class Header(Struct, kw_only=True):
@@ -131,7 +130,7 @@ def write_json(path: FilePath, content: Header) -> None:
     write(path, msgspec.json.format(text, indent=1) + b"\n")
 
 
-def read_json(path: FilePath, schema: type[S]) -> S:
+def read_json[S: Struct](path: FilePath, schema: type[S]) -> S:
     text = decode(read_bytes(path, megabytes=200))
     try:
         header = msgspec.json.decode(text, type=Header)

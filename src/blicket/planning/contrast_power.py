@@ -202,7 +202,7 @@ def _from_expected(
     meanings = [term + place for place in places for term in terms]
     try:
         expected = np.array(given.expected, float, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         expected = np.empty(0)
     if expected.shape != (len(meanings),):
         raise BlicketError(f"give {len(meanings)} expected number(s), in this order: {'; '.join(meanings)}.")

@@ -244,5 +244,5 @@ def _anneal(
             current, value = trial, new
             best = min(best, (value, current), key=itemgetter(0))
     names = tuple(f"condition_{number + 1}" for number in range(count))
-    study = Study(tuple(map(split_at_questions, best[1], names)), scale=utility.example.scale)
+    study = Study(tuple(map(split_at_questions, best[1], names, strict=False)), scale=utility.example.scale)
     return best[0], study_keys(replace(study, within=(names,)) if is_within and count > 1 else study)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from string import ascii_uppercase
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,18 +13,17 @@ from blicket.study import Condition, Event, Phase, Question
 from blicket.study.machine import MACHINE
 from blicket.study.questions import JUDGMENT
 
-T = TypeVar("T")
 MAX_OBJECTS = 8  # in a phase
 _MOVES = ("replace",) * 4 + ("copy", "copy", "flip", "move", "drop", "ask", "ask", "ask", "sort", "relabel")
 _BLICKET_RATE = 0.6  # among a random design's objects, so that a conjunctive machine often goes
 
 
-def _without(items: tuple[T, ...], rng: np.random.Generator) -> tuple[T, ...]:
+def _without[T](items: tuple[T, ...], rng: np.random.Generator) -> tuple[T, ...]:
     index = rng.integers(len(items))
     return items[:index] + items[index + 1 :]
 
 
-def _with(items: tuple[T, ...], new: T, rng: np.random.Generator) -> tuple[T, ...]:
+def _with[T](items: tuple[T, ...], new: T, rng: np.random.Generator) -> tuple[T, ...]:
     index = rng.integers(len(items) + 1)
     return (*items[:index], new, *items[index:])
 

@@ -55,7 +55,7 @@ def power(
     contrast: str | None = None,
     expected: Sequence[float] | float | None = None,
     sd: float | None = None,
-    pilot: "ResponsesSource" = None,
+    pilot: ResponsesSource = None,
     test: str | None = None,
     conditions: Sequence[str] = (),
     questions: Sequence[str] = (),

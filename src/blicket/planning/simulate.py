@@ -72,7 +72,7 @@ def load_generating_models(
         resamples.append(
             {n: v[1:] for n, v in source.draws(group, at).items() if len(v) > 1 and n not in fixed}
         )
-    return list(map(GeneratingModel, load_models(models, study, fixed), resamples))
+    return list(map(GeneratingModel, load_models(models, study, fixed), resamples, strict=True))
 
 
 def draw_plausible(parameter: Parameter, count: int, rng: np.random.Generator, width: float = 0.5) -> Array:
@@ -121,7 +121,7 @@ def simulate(
     group: str | None = None,
     seed: int = 0,
     **values: float,
-) -> "DataFrame":
+) -> DataFrame:
     """Simulate people's answers.
 
     Parameters

@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
 from blicket.errors import BlicketError
 from blicket.study import Condition
 
-T = TypeVar("T")
 MAX_EVENTS = 100
 
 
-def choose(options: Sequence[T], rng: np.random.Generator) -> T:
+def choose[T](options: Sequence[T], rng: np.random.Generator) -> T:
     return options[int(rng.integers(len(options)))]
 
 

@@ -3,14 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
 from blicket.study import Condition, Phase, Question, Study
 from blicket.study.parts import Step
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -102,7 +99,7 @@ def _cycles(condition: Condition, index: int) -> tuple[int, int]:
     return orders, len(_letters(condition, index)) or 1
 
 
-def _williams(items: Sequence[T], row: int) -> list[T]:
+def _williams[T](items: Sequence[T], row: int) -> list[T]:
     """A row of a Latin square in which each item follows each other equally often."""
     size = len(items)
     steps = [(place + 1) // 2 * (1 if place % 2 else -1) for place in range(size)]

@@ -101,7 +101,7 @@ def _from_spss(content: bytes, score: Score) -> Sheet:
         frame, about = pyreadstat.read_sav(
             io.BytesIO(content), row_limit=min(most, about.number_rows or most)
         )
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError):
+    except pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError:
         raise BlicketError("This is an SPSS file, but it cannot be read. Save it as CSV.") from None
     if len(frame) >= most:
         raise BlicketError(f"is past the limit of {_MAX_SPSS_CELLS:,} cells. Save fewer variables.")

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -30,7 +29,7 @@ from blicket.study import Condition, StudySource, load_study
 from blicket.study.files import bundled_data
 from blicket.study.questions import TEST
 
-ResponsesSource: TypeAlias = Responses | TableSource | None
+type ResponsesSource = Responses | TableSource | None
 
 
 def read_responses(

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from blicket.errors import BlicketError, at
 from blicket.results import Record
-
-T = TypeVar("T")
 
 
 def joint_codes(*columns: pd.Series | np.ndarray) -> np.ndarray:
@@ -35,7 +32,7 @@ def name_rows(rows: pd.DataFrame, *positions: int) -> str:
     return " and ".join(f"{file}, row {row}".removeprefix(", ") for file, row in places)
 
 
-def parse_distinct(
+def parse_distinct[T](
     rows: pd.DataFrame, names: Sequence[str], read: Callable[..., T]
 ) -> tuple[np.ndarray, list[T]]:
     """Call `read` once for each combination in these columns. Gives each row's code, and the results.

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import pandas as pd
 
@@ -38,7 +38,7 @@ _TABLES += (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError)
 
-TableSource: TypeAlias = FilePath | Sequence[FilePath] | pd.DataFrame
+type TableSource = FilePath | Sequence[FilePath] | pd.DataFrame
 _Entries = dict[PurePosixPath, Callable[[], bytes]]
 
 

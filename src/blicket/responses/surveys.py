@@ -18,7 +18,7 @@ def survey_answers(cell: str) -> dict[str, str]:
     """The answers by their questions' names, or nothing if the cell is not a survey's."""
     try:
         page = json.loads(cell) if cell.startswith("{") else {}
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return {
         name: json.dumps(answer, ensure_ascii=False) if isinstance(answer, list) else text_of(answer)

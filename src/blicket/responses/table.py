@@ -62,7 +62,7 @@ class Responses:
                 "Give a file with a participant column."
             )
 
-    def only(self, *groups: str) -> "Responses":
+    def only(self, *groups: str) -> Responses:
         """The answers of just these groups."""
         for group in groups:
             if group not in self.groups:

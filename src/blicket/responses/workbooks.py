@@ -24,7 +24,7 @@ def open_workbook(content: bytes, score: Score) -> list[Sheet]:
                 sheet = _open_sheet(book, about.name, score, hidden.get(about.name))
                 sheet.hidden = about.visible != SheetVisibleEnum.Visible
                 sheets.append(sheet)
-    except (CalamineError, ElementTree.ParseError, KeyError, OSError, ValueError):
+    except CalamineError, ElementTree.ParseError, KeyError, OSError, ValueError:
         sheets = []
     if not sheets:
         raise BlicketError(

@@ -30,7 +30,7 @@ class Table(NamedTuple):
     d: int
 
     @staticmethod
-    def of(trials: Iterable[Event]) -> "Table":
+    def of(trials: Iterable[Event]) -> Table:
         cells = [0, 0, 0, 0]
         for trial in trials:
             cells[(0 if trial.objects else 2) + (0 if trial.outcome else 1)] += 1

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, replace
 from html import escape
 from typing import Any, ClassVar, NamedTuple
 
+import msgspec
+
 from blicket.errors import BlicketError, nearest
 from blicket.study.contrasts import Contrast
 from blicket.study.notation import Event
 from blicket.study.questions import JUDGMENT, Question, QuestionType, Scale
-from blicket.study.schema import S, validate
+from blicket.study.schema import validate
 
 
 @dataclass(frozen=True)
@@ -267,7 +269,7 @@ class Task:
         """A value that is equal for conditions with the same evidence, which are held out together."""
         return condition.evidence
 
-    def validate(self, keys: Mapping[str, Any], schema: type[S]) -> S:
+    def validate[S: msgspec.Struct](self, keys: Mapping[str, Any], schema: type[S]) -> S:
         """The keys, checked against a msgspec Struct of those that are not questions."""
         return validate(keys, schema, self.question_types)
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from blicket.errors import BlicketError, legible, nearest
 from blicket.study.questions import QuestionType
 
-S = TypeVar("S", bound=msgspec.Struct)
 
-
-def validate(keys: Mapping[str, Any], schema: type[S], question_types: tuple[QuestionType, ...] = ()) -> S:
+def validate[S: msgspec.Struct](
+    keys: Mapping[str, Any], schema: type[S], question_types: tuple[QuestionType, ...] = ()
+) -> S:
     """Check keys, in any letter case, against a schema to which each question type adds its own."""
     extended = _with_question_keys(schema, question_types) if question_types else schema
     known = extended.__struct_fields__

@@ -30,7 +30,7 @@ class Tables(NamedTuple):
     def may_prevent(self) -> Array:
         return self.allowed[1]
 
-    def mirrored(self) -> tuple["Tables", Array]:
+    def mirrored(self) -> tuple[Tables, Array]:
         """With each preventive framing as a generative one about the effect's absence; and the sign that undoes it."""
         counts = np.where(self.may_generate[:, None], self.counts, self.counts[:, SWAP_EFFECT])
         either = self.allowed.all(0)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,6 @@ _MAX_BITS = 62  # objects, told or not, whose mask fits a signed 64-bit integer
 _TOO_LARGE = 'Use fewer, or sample with the part "+mcmc", as in --model children+mcmc.'
 
 ObjectId = tuple[int, str]  # the index of an object's run, and its name there
-Key = TypeVar("Key")
-Job = TypeVar("Job")
 
 
 @dataclass
@@ -189,7 +187,7 @@ class Request(NamedTuple):
     columns: slice
 
 
-def planner(
+def planner[Key, Job](
     queries: Sequence[Query],
     uses_total: bool,
     key: Callable[[Query, Evidence], Key],

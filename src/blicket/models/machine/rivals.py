@@ -24,7 +24,7 @@ class QuestionMeans(Learner):
     tasks, beliefs = ("causal",), ("judgment", "activates")
 
     @classmethod
-    def of(cls, study: Study) -> "QuestionMeans":
+    def of(cls, study: Study) -> QuestionMeans:
         queries = (Query(episode, phase, q.type.belief, q.objects) for episode, phase, q in study.items)
         return cls(
             tuple(dict.fromkeys(query.question.label for query in queries if query.belief in cls.beliefs))

@@ -38,7 +38,7 @@ class Answers(NamedTuple):
     def is_summary(self) -> bool:
         return bool(self.sitting[0] < 0)
 
-    def where(self, rows: Array) -> "Answers":
+    def where(self, rows: Array) -> Answers:
         return Answers(*(column[rows] for column in self))
 
 

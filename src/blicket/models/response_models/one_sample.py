@@ -87,7 +87,7 @@ class OneSample(ResponseModel):
         ]
 
         def log_probability(beliefs: Array, values: Values) -> Array:
-            chances = list(map(np.matmul, self._patterns(beliefs, values), agree))
+            chances = list(map(np.matmul, self._patterns(beliefs, values), agree, strict=True))
             return np.log(np.maximum(np.hstack(chances), LEAST_PROBABILITY))
 
         return Terms(np.arange(len(form)), term[form], 1 / np.bincount(form)[form], log_probability)

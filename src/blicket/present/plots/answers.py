@@ -218,7 +218,7 @@ def differences(table: Sequence[Record]) -> Figure:
 def suits_scatter(table: Sequence[Record], study: Study) -> bool:
     """Whether there are too many conditions for bars, and all their cells lie on one bounded scale."""
     limits = {study.answer_type(item.question).limits for item in study.items}
-    is_bounded = len(limits) == 1 and all(map(math.isfinite, *limits))
+    is_bounded = len(limits) == 1 and all(math.isfinite(end) for ends in limits for end in ends)
     return is_bounded and len({cell["condition"] for cell in table}) > _MAX_BARS
 
 

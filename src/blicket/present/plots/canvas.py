@@ -5,7 +5,6 @@ import math
 import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
 
 from matplotlib import rc_context
 from matplotlib.artist import Artist
@@ -15,9 +14,6 @@ from matplotlib.text import Text
 
 from blicket.errors import BlicketError
 from blicket.present.tables import shown
-
-T = TypeVar("T")
-K = TypeVar("K")
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#D55E00", "#0072B2", "#999999")
@@ -86,11 +82,11 @@ def line_style(index: int) -> dict:
     return {"color": colour(index), "marker": MARKERS[index % len(MARKERS)], "markersize": 3.5, "lw": 1.3}
 
 
-def distinct(values: Iterable[T]) -> list[T]:
+def distinct[T](values: Iterable[T]) -> list[T]:
     return list(dict.fromkeys(values))
 
 
-def group_by(values: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+def group_by[T, K](values: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     """The values that share each key, in order of first appearance."""
     groups: dict[K, list[T]] = {}
     for value in values:

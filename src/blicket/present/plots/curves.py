@@ -60,7 +60,7 @@ def priors(models: Mapping[str, Model]) -> Figure:
     return canvas.finish(figure, legend)
 
 
-def _distribution(prior: LearnersPrior) -> "stats.rv_continuous":
+def _distribution(prior: LearnersPrior) -> stats.rv_continuous:
     if prior.variance:
         return stats.gamma(prior.mean**2 / prior.variance, scale=prior.variance / prior.mean)
     return stats.beta(*np.multiply([prior.mean, 1 - prior.mean], prior.size or 0))
