@@ -97,7 +97,9 @@ class Check:
         objective, design, cells = self._objective, self._objective.design, self._objective.cells
         stencil = Stencil.at(self._x, _STEP, design.high)
         points = stencil.points.reshape(len(stencil.points) * design.blocks, -1)
-        predicted = cells.predicted(objective.expected(points, objective.search))
+        predicted = cells.predicted(
+            objective.expected(points, objective.search._replace(points=len(stencil.points)))
+        )
         groups, own = np.nonzero(cells.row >= 0)
         block = np.empty(len(cells.n), int)
         block[cells.row[groups, own]] = groups % design.blocks

@@ -16,15 +16,17 @@ from blicket.fitting.dataset import Dataset
 from blicket.fitting.design_matrix import DesignMatrix
 from blicket.fitting.differences import Stencil
 from blicket.fitting.patterns import Weights, count_answers, count_people, one_hot, row_of_entries
-from blicket.inference.arrays import Array, chunks, distinct_rows, log_sum_exp
+from blicket.inference.arrays import Array, chunks, distinct_rows, log_sum_exp, normalise
 from blicket.models.bound import BoundModel
 from blicket.models.learner import Search
+from blicket.models.likelihood import Likelihood
 from blicket.models.parameters import Parameter
 from blicket.models.response_models.base import factorize
 from blicket.models.variation import MAX_LEVEL, MEAN_LEVEL, count_nodes
 
-_STEP = 1e-5  # of forward differences: near the root of the rounding error, where it equals the truncation's
-_CHUNK = 2**21  # numbers held at once
+_STEP = 1e-6  # of the stencil: about the relative error that it leaves in a gradient
+_CHUNK, _LARGEST_CHUNK = 2**20, 2**23  # numbers in the largest array: as a rule, and to reach _MIN_PROBLEMS
+_MIN_PROBLEMS = 64  # at once, so that one reading of the learner's table serves many
 _MIN_WIDTH = 100  # numbers reckoned for each row of a batch at least, since the learner needs memory too
 _ANSWERS_AT_LEVEL_0 = 6  # from one person; twice as many need twice the order of quadrature, as a first guess
 _FINER = 3  # levels above the search's, for the log likelihoods that are reported
@@ -46,7 +48,7 @@ class Objective:
     def __init__(self, bound: BoundModel, dataset: Dataset, prior_weight: float = 1, seed: int = 0) -> None:
         self.bound, self.model, self.dataset = bound, bound.model, dataset
         self.prior_weight, self.seed = prior_weight, seed
-        self.likelihood = bound.likelihood(dataset.answers, dataset.person)
+        self.likelihood = Likelihood(bound, dataset.answers, dataset.person)
         self.design = DesignMatrix(bound, self._estimable(), dataset)
         self.search = Search(frozenset(p.name for p in self.design.free))
         most = np.bincount(dataset.person).max() if self.likelihood.has_tendency else 1
@@ -89,21 +91,21 @@ class Objective:
         return expected.reshape(len(x) // self.design.blocks, -1, expected.shape[1])
 
     def chunks(
-        self, problems: int, patterns: int, derivatives: int = 0, level: int | None = None
+        self, problems: int, entries: int, derivatives: int = 0, level: int | None = None
     ) -> list[slice]:
-        """Slices of some problems, each with at most so many patterns, that fit in memory with their derivatives."""
+        """Slices of some problems, that fit in memory with so many derivatives, if each one's patterns have at most so
+        many entries. Without derivatives a pattern counts as one.
+        """
         design, level = self.design, self.level if level is None else level
         variants, nodes = count_nodes(self.model, self.likelihood.has_tendency, level)
-        terms = max(
-            self.likelihood.weights.shape[1] * nodes, max(len(self.bound.cells), _MIN_WIDTH) * variants
-        )
-        return chunks(
-            problems, _CHUNK // (max(terms * design.subgroups, patterns * nodes) * (1 + derivatives))
-        )
+        terms = self.likelihood.weights.shape[1] * design.subgroups
+        cells = max(self.bound.parts[-1].columns.stop, _MIN_WIDTH) * design.subgroups * variants
+        each = max(max(terms, entries) * nodes, max(cells, terms * variants) * (1 + derivatives))
+        return chunks(problems, max(_CHUNK // each, min(_MIN_PROBLEMS, _LARGEST_CHUNK // each)))
 
     def _terms(self, predictor: Array, search: Search | None, level: int) -> Array:
         """From the linear predictor (…, subgroups, free) to log probabilities (…, subgroups, terms, nodes)."""
-        logs = self.likelihood.log_probability(self.design.values(predictor), search, level)
+        logs = self.likelihood(self.design.values(predictor), search, level).logs
         return logs.reshape(*predictor.shape[:-1], *logs.shape[1:])
 
     def joint(
@@ -160,17 +162,23 @@ class Objective:
         """Each pattern's log likelihood under its `problem`, and the gradient of that: (patterns, coefficients).
 
         By Fisher's identity, it is the gradient at each node, averaged over the pattern's posterior on the nodes.
-        Differences are taken by parameter, and the chain rule carries them to coefficients.
+        That average is taken for each term's few arguments, and the chain rule carries it to the coefficients.
         """
         stencil, spread = self._stencil(x), _block_diagonal(patterns, problem, len(x))
-        terms = self._terms(stencil.points, self.search, self.level)
-        nodes = terms.shape[-1]
-        joint = spread @ terms[0].reshape(-1, nodes)
-        logs = log_sum_exp(joint)
-        at_points = np.moveaxis(terms.reshape(*terms.shape[:3], -1), 0, -1)
-        slopes = at_points @ (stencil.operator @ self.design.matrix)
-        at_nodes = (spread @ slopes.reshape(spread.shape[1], -1)).reshape(len(joint), nodes, -1)
-        return logs, (np.exp(joint - logs[:, None])[:, None] @ at_nodes)[:, 0]
+        search = self.search._replace(points=len(stencil.points))
+        terms, arguments, partials = self.likelihood(self.design.values(stencil.points), search, self.level)
+        logs, posterior = normalise(spread @ terms.reshape(-1, terms.shape[-1]))
+        shape = -1, arguments.shape[3], terms.shape[-1] // arguments.shape[3]  # by variant and tendency
+        by_entry = np.repeat(posterior, np.diff(spread.indptr), 0).reshape(shape)
+        means = np.stack(
+            [np.vecdot(own.reshape(shape).take(spread.indices, 0), by_entry) for own in partials()], 2
+        )
+        blocks = means.reshape(len(means), 1, -1) * spread.data[:, None, None]
+        at_points = np.moveaxis(arguments.reshape(*stencil.points.shape[:3], -1), 0, -1)
+        slopes = (at_points @ (stencil.operator @ self.design.matrix)).reshape(-1, x.shape[1])
+        return logs, sparse.bsr_array(
+            (blocks, spread.indices, spread.indptr), (len(logs), len(slopes))
+        ) @ slopes
 
     def derivatives(self, x: Array, weights: Weights) -> tuple[Array, Array, Array]:
         """The value, the gradient, and a positive estimate of minus the Hessian.
@@ -219,10 +227,10 @@ class LeastSquares(Objective):
     def _by_answer(self) -> sparse.coo_array:
         return self.design.by_subgroup(sparse.hstack([self.cells.answered, self.cells.sums], "coo"))
 
-    def _expected(self, predictor: Array) -> Array:
-        return self.bound.expected(self.design.values(predictor), self.search).reshape(
-            *predictor.shape[:-1], -1
-        )
+    def _expected(self, predictor: Array, points: int = 1) -> Array:
+        return self.bound.expected(
+            self.design.values(predictor), self.search._replace(points=points)
+        ).reshape(*predictor.shape[:-1], -1)
 
     def _residuals(self, expected: Array, weights: Weights) -> tuple[Array, Array, Array]:
         """The value, and each cell's residual and precision, which have the shape of `expected`."""
@@ -240,7 +248,7 @@ class LeastSquares(Objective):
     def derivatives(self, x: Array, weights: Weights) -> tuple[Array, Array, Array]:
         """The value, the gradient, and the Gauss-Newton matrix."""
         stencil = self._stencil(x)
-        expected = self._expected(stencil.points)
+        expected = self._expected(stencil.points, len(stencil.points))
         value, residuals, precision = self._residuals(expected[0], weights)
         slopes = self.design.matrix.mT @ stencil.jacobian(
             expected
@@ -251,7 +259,7 @@ class LeastSquares(Objective):
     def independent_log_likelihood(self, x: Array) -> float:
         """Of all the answers, as if each came from a person of its own."""
         answers, design = self.dataset.answers, self.design
-        likelihood = self.bound.likelihood(answers, np.arange(len(answers.item)))
-        logs = likelihood.log_probability(design.values(design.linear_predictor(x)), None, MEAN_LEVEL)
+        likelihood = Likelihood(self.bound, answers, np.arange(len(answers.item)))
+        logs = likelihood(design.values(design.linear_predictor(x)), None, MEAN_LEVEL).logs
         at_nodes = design.by_subgroup(likelihood.weights) @ logs.reshape(-1, logs.shape[-1])
         return float(log_sum_exp(at_nodes).sum())

@@ -18,6 +18,7 @@ _FIRST_DAMPING, _MIN_DAMPING, _MAX_DAMPING = 0.1, 1e-7, 1e9  # at the greatest, 
 _LIGHT_DAMPING = 1e-2  # more shortens the step so much that a small expected rise proves nothing
 _FAST_RISE = 0.1  # while a step gains more, the objective's own curvature serves better than BFGS's
 _CLOSE = 0.25  # two starts this near each other are on their way to the same optimum
+_MET = 1.5  # so are two that are this many standard errors apart
 _SAFE_LEAD, _OPTIMISM = 0.3, 30  # a start is hopeless once behind by this, plus so many of its expected rises
 _FIRST_REACH, _MIN_REACH = 1 / 8, 5e-4  # the length of a compass step, as a share of the range
 _MIN_RISE = 1e-4  # a compass step that gains less has failed
@@ -52,7 +53,7 @@ def damped_newton(
         last = ~going & (np.abs(step).max(1) < _CLOSE)  # so short and slight a step is taken on trust
         x[active[last]] = np.clip(here + step, low[active], high[active])[last]
         going &= damping[active] < _MAX_DAMPING
-        going &= _worth_continuing(x, value, active, rise * (1 + damping[active]), starts)
+        going &= _worth_continuing(x, value, curvature, active, rise * (1 + damping[active]), starts)
         active, step, slope, here = active[going], step[going], slope[going], here[going]
         if not len(active):
             break
@@ -79,13 +80,17 @@ def _newton_step(gradient: Array, curvature: Array, damping: Array, free: Array)
     return np.linalg.solve(matrix, (gradient * free)[:, :, None])[:, :, 0]
 
 
-def _worth_continuing(x: Array, value: Array, active: Array, rise: Array, starts: int) -> Array:
+def _worth_continuing(
+    x: Array, value: Array, curvature: Array, active: Array, rise: Array, starts: int
+) -> Array:
     """Which active starts lead their problem, or have neither fallen hopelessly behind its leader nor met it."""
     problems = len(x) // starts
     problem = active % problems
     leader = value.reshape(starts, problems).argmax(0)[problem] * problems + problem
     hopeless = value[leader] - value[active] > _SAFE_LEAD + _OPTIMISM * rise
-    return (leader == active) | ~(hopeless | (np.abs(x[leader] - x[active]).max(1) < _CLOSE))
+    gap = x[leader] - x[active]
+    has_met = np.vecdot(gap, np.matvec(curvature[leader], gap)) < _MET**2
+    return (leader == active) | ~(hopeless | has_met | (np.abs(gap).max(1) < _CLOSE))
 
 
 def _bfgs_update(curvature: Array, step: Array, change: Array) -> Array:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from blicket.inference.arrays import Array, distinct_rows
+from blicket.inference.arrays import Array
 from blicket.models.response_models.base import factorize
 
 
@@ -74,6 +74,6 @@ def count_people(
     # The last term is the node's own weight, which counts once for the person and not for each answer.
     rows.data /= np.where(rows.indices % terms == terms - 1, np.bincount(unit)[row_of_entries(rows)], 1)
     # Equal rows have equal random projections, and others all but surely do not.
-    first, pattern = distinct_rows(rows @ np.random.default_rng(0).random((width, 2)))
+    _, first, pattern = np.unique(rows @ np.random.default_rng(0).random(width), True, True)
     shape = members.shape[0] * blocks, len(first)
     return Weights(rows[first], sparse.csr_array((np.ones(len(pattern)), (problem, pattern)), shape))

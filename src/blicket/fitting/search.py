@@ -20,7 +20,7 @@ _MAX_REFINEMENT = 2  # each one halves the spacing of the approximation's grid
 _MAX_QUADRATURE_ERROR = 2e-3  # in the average person's log likelihood, during a search
 
 
-def find_optimum(objective: Objective, weights: Weights) -> Array:
+def find_optimum(objective: Objective, weights: Weights, tolerance: float = 1e-6) -> Array:
     """Each problem's best coefficients: (problems, coefficients).
 
     The learner's approximation is checked against its exact answers at the optimum of the first set of weights. If
@@ -29,7 +29,7 @@ def find_optimum(objective: Objective, weights: Weights) -> Array:
     """
     while True:
         with np.errstate(invalid="ignore"):  # an impossible answer gives NaNs, which are refused below
-            x, value = maximise(objective, weights, _starts(objective, weights), tolerance=1e-6)
+            x, value = maximise(objective, weights, _starts(objective, weights), tolerance=tolerance)
         if not np.isfinite(value).all():
             raise BlicketError(
                 f'model "{objective.model.name}" gives some answer a log probability that is not finite. '
@@ -37,7 +37,7 @@ def find_optimum(objective: Objective, weights: Weights) -> Array:
             )
         while _is_too_coarse(objective, x, weights):
             objective.level += 1
-            x, _ = maximise(objective, weights, x[None], tolerance=1e-6)
+            x, _ = maximise(objective, weights, x[None], tolerance=tolerance)
         if objective.model.learner.simulated or not objective.search.free:
             return x
         first = x[: objective.design.blocks]
@@ -107,7 +107,7 @@ def maximise(
     )
     precision = (objective.prior_weight if prior_weight is None else prior_weight) / design.spread**2
 
-    most = np.diff(weights.counts.indptr).max()
+    most = int((weights.counts.astype(bool) @ np.diff(weights.patterns.indptr)).max())
 
     def in_chunks(method: Callable[[Array, Weights], Any], x: Array, rows: Array) -> list[Any]:
         parts = objective.chunks(len(x), most, derivatives=max(x.shape[1], len(design.free)))

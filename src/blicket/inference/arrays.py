@@ -41,6 +41,14 @@ def log_sum_exp(x: Array, axis: int = -1) -> Array:
     return np.log(np.exp(x - top).sum(axis)) + top.squeeze(axis)
 
 
+def normalise(logs: Array) -> tuple[Array, Array]:
+    """For each row of unnormalised log probabilities, the log of their total, and the probabilities."""
+    top = logs.max(1, keepdims=True)
+    shares = np.exp(logs - top)
+    total = shares.sum(1, keepdims=True)
+    return (np.log(total) + top)[:, 0], np.divide(shares, total, out=shares)
+
+
 def chunks(length: int, size: int) -> list[slice]:
     """Consecutive slices that cover `length` items, `size` at a time but at least one."""
     size = max(size, 1)
@@ -56,13 +64,16 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
     return first, which
 
 
-def interpolation(positions: Array, size: int, order: int) -> tuple[Array, Array]:
+def interpolation(positions: Array, size: int, order: int, near: Array | None = None) -> tuple[Array, Array]:
     """Piecewise Lagrange interpolation on the points 0 … size - 1, through the `order` nearest of them.
 
     Returns indexes and weights, both (positions, order), such that f(position) ≈ Σ weight · f(index).
+    Given `near`, the points are those nearest to it in place of each position.
     """
     positions = np.clip(positions, 0, size - 1)
-    first = np.clip(np.floor(positions).astype(int) - (order - 1) // 2, 0, size - order)
+    first = np.clip(
+        np.floor(positions if near is None else near).astype(int) - (order - 1) // 2, 0, size - order
+    )
     points = np.arange(order)
     offsets = (positions - first)[:, None] - points
     weights = np.empty((len(positions), order))

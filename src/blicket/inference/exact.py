@@ -32,8 +32,6 @@ from blicket.progress import track
 
 _TOLERANCE = 3e-4  # on the alternating sum, for an error of about 1e-7
 _NONSMOOTH_TOLERANCE = 3e-8  # with a kink or a jump in the form, the error is as large as that sum
-_COARSE_TOLERANCE = 2e-2  # for an error of about 1e-4
-_COARSE_SPACING, _COARSE_CUTOFF = 1.75, 3  # multiples of the usual first guesses
 
 _SPACING = 0.8  # in standard deviations of the posterior's peak; this usually meets the tolerance at once
 BASE_CURVATURE = 3.5  # what the transformation and the form add to that peak's curvature
@@ -129,23 +127,17 @@ def _bias_steps(gain: Prior, integrand: Integrand) -> tuple[float, tuple[tuple[i
 
 
 class Integrator:
-    """Integrates for one form and one exponent (the inverse temperature), to an error of 1e-6.
+    """Integrates for one form and one exponent (the inverse temperature), to an error of 1e-6."""
 
-    `coarse` allows about 1e-4. It is for the priors, met in a search, under which the evidence is very
-    unlikely, so it starts further into their tails and on coarser grids.
-    """
-
-    def __init__(self, form: Form, exponent: float, coarse: bool = False) -> None:
-        self.form, self.exponent, self._coarse = form, exponent, coarse
-        smooth_tolerance = _COARSE_TOLERANCE if coarse else _TOLERANCE
-        self._tolerance = smooth_tolerance if form.smooth else _NONSMOOTH_TOLERANCE
+    def __init__(self, form: Form, exponent: float) -> None:
+        self.form, self.exponent = form, exponent
+        self._tolerance = _TOLERANCE if form.smooth else _NONSMOOTH_TOLERANCE
         self._tabulator = lru_cache(maxsize=4)(partial(Tabulator, form, exponent))
 
     def __call__(self, integrand: Integrand, priors: Priors) -> Array:
         """The propositions' probabilities, and last the log evidence: (batch, propositions + 1).
 
-        Priors first try grids that they can share. Each that fails there is solved alone. In a search, its
-        finite-difference neighbours then try its grid.
+        Priors first try grids that they can share. Each that fails there is solved alone.
         """
         estimates = np.empty((len(priors), len(integrand.propositions) + 1))
         pending = np.ones(len(priors), bool)
@@ -153,14 +145,7 @@ class Integrator:
             shared = self._integrate(integrand, priors[rows], grid, self._first_cutoff(integrand))
             estimates[rows], pending[rows] = shared.estimates, shared.failed
         for row in track(np.flatnonzero(pending).tolist(), "Priors"):
-            if not pending[row]:
-                continue
-            solution = self.solve(integrand, priors[row : row + 1])
-            estimates[row], pending[row] = solution.estimates[0], False
-            if self._coarse and len(near := np.flatnonzero(pending & priors.near(row))) > 2:
-                rows = np.append(near, row)
-                shared = self._integrate(integrand, priors[rows], solution.grid, solution.cutoff)
-                estimates[rows], pending[near] = shared.estimates, shared.failed[:-1]
+            estimates[row] = self.solve(integrand, priors[row : row + 1]).estimates[0]
         return estimates
 
     def solve(self, integrand: Integrand, prior: Priors, cutoff: float = 0) -> Solution:
@@ -195,7 +180,7 @@ class Integrator:
     def _first_cutoff(self, integrand: Integrand) -> float:
         """A first guess at the cutoff, rounded up to a power of √2 so that cached axes are reused."""
         wanted = max(_MIN_CUTOFF, _NEGLIGIBLE + _CUTOFF_PER_OBJECT * integrand.objects)
-        return 2 ** (math.ceil(2 * math.log2(wanted)) / 2) * (_COARSE_CUTOFF if self._coarse else 1)
+        return 2 ** (math.ceil(2 * math.log2(wanted)) / 2)
 
     def _next_cutoff(self, integrand: Integrand, solution: Solution) -> float:
         """The cutoff that one prior's solution calls for, or an error if none would help.
@@ -229,12 +214,12 @@ class Integrator:
         return first.refine(keep[0], halve[0]), second.refine(keep[1], halve[1])
 
     def _shared_grids(self, integrand: Integrand, priors: Priors) -> Iterator[tuple[Array, Grid]]:
-        """Rows of the batch whose spacings are within a factor of two (if coarse, all), and a grid for them."""
+        """Rows of the batch whose spacings are within a factor of two, and a grid for them."""
         pair, events = priors.tempered(self.exponent), self.exponent * integrand.events
         if len(priors) == 1 or any(prior.extreme for prior in pair):
             return
         octaves = np.floor(np.log2(np.stack([node_spacing(prior.curvature, events) for prior in pair], 1)))
-        group = np.zeros(len(priors), int) if self._coarse else distinct_rows(octaves)[1]
+        group = distinct_rows(octaves)[1]
         for index in np.flatnonzero(np.bincount(group) > 1):
             rows = np.flatnonzero(group == index)
             grid = self._grid(integrand, priors[rows], self._first_cutoff(integrand))
@@ -252,7 +237,7 @@ class Integrator:
             if transform.steps:  # a narrow prior's fine spacing would be wasted on them
                 stretch = 2 ** math.ceil(math.log2(spacing / node_spacing(0, events)))
                 transform = replace(transform, stretch=stretch)
-            spacing *= coarsening * (_COARSE_SPACING if self._coarse else 1)
+            spacing *= coarsening
             first, last = transform.index_range(spacing, prior.tail_bounds(cutoff))
             if last - first > _MAX_FIRST_AXIS:
                 return None

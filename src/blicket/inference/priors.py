@@ -15,7 +15,6 @@ from blicket.inference.arrays import Array, log_sum_exp, safe_log
 
 _MIN_SHAPE, _MAX_SHAPE = 1e-8, 1e8  # outside these, a log density loses too many digits in double precision
 _MAX_MODE = 20  # on the unconstrained scale, for the same reason
-_GRADIENT_STEP = 3e-4  # relative; a finite-difference step changes no parameter by more
 
 _log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
@@ -96,14 +95,19 @@ class Prior:
             return a * (self.mode - 1)
         return -a * np.log1p(b / a) - b * np.log1p(a / b)
 
-    def tail_bounds(self, cutoff: float) -> tuple[float, float]:
-        """A range of u that leaves out about exp(-cutoff) of any row's mass, by Chernoff's bound."""
+    def tails(self, cutoff: float) -> tuple[Array, Array]:
+        """Each row's range of u that leaves out about exp(-cutoff) of its mass, by Chernoff's bound."""
         ratio = cutoff / self.natural
         below = ratio + np.sqrt(2 * ratio)
-        above = np.log1p(below)
-        low, high = self.mode - below[:, 0], self.mode + above[:, 0]
+        above, mode = np.log1p(below), self.mode
+        low, high = mode - below[:, 0], mode + above[:, 0]
         if self.kind == "beta":  # the logit of a Beta is a difference of log gammas
             low, high = low - above[:, 1], high + below[:, 1]
+        return low, high
+
+    def tail_bounds(self, cutoff: float) -> tuple[float, float]:
+        """A range that holds the `tails` of all the rows."""
+        low, high = self.tails(cutoff)
         return float(low.min()), float(high.max())
 
 
@@ -128,12 +132,6 @@ class Priors:
     def __getitem__(self, rows: Array | slice) -> Priors:
         rate = self.rate_mean[rows], self.rate_size[rows], self.sorted_weight[rows], self.tilt[rows]
         return Priors(self.first[rows], self.second[rows], *rate)
-
-    def near(self, row: int) -> Array:
-        """Which priors differ from that one by no more than a finite-difference step: (batch,)."""
-        rate = self.rate_mean, 1 / self.rate_size, self.sorted_weight
-        numbers = np.column_stack([self.first.natural, self.second.natural, *rate])
-        return (np.abs(numbers - numbers[row]) <= _GRADIENT_STEP * np.abs(numbers[row])).all(1)
 
     def tempered(self, exponent: float) -> tuple[Prior, Prior]:
         """The priors over the form's two parameters, raised to the exponent."""

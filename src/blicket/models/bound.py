@@ -1,26 +1,22 @@
-"""A model bound to the questions of some episodes: expected answers, likelihoods and simulated answers."""
+"""A model bound to the questions of some episodes: expected and simulated answers."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from blicket.errors import BlicketError
-from blicket.inference.arrays import Array, log_sum_exp
+from blicket.inference.arrays import Array
 from blicket.models.cache import BeliefCache
 from blicket.models.learner import MonteCarloBeliefs, Query, Search
 from blicket.models.mixture import Mixture
 from blicket.models.model import Model
-from blicket.models.parameters import Parameter, Values
-from blicket.models.response_models.base import PERSON_SD, Answers, Askings, ResponseModel, draw_options
-from blicket.models.variation import MEAN_LEVEL, has_variants, tendencies, variants
+from blicket.models.parameters import Values
+from blicket.models.response_models.base import PERSON_SD, Askings, ResponseModel, draw_options
+from blicket.models.variation import MEAN_LEVEL, has_variants, variants
 from blicket.results import Record
 from blicket.study import Item, Study
-
-if TYPE_CHECKING:
-    from scipy.sparse import coo_array
 
 
 class _Part(NamedTuple):
@@ -29,21 +25,6 @@ class _Part(NamedTuple):
     responses: ResponseModel
     items: Array  # their places among all items
     columns: slice  # their beliefs' place among all beliefs
-
-
-class Likelihood(NamedTuple):
-    """At each *node*, an answer's log probability is its row of `weights` times the terms' log probabilities.
-
-    A node is one variant with one tendency (see `variation`), from the rules of the level that is asked for. The
-    last term is the log of the node's weight. A person's likelihood is the weighted sum, over the nodes, of the
-    product over their answers. Unless it is `by_person`, there is one node and the answers are independent.
-    """
-
-    weights: coo_array  # (answers, terms), with 1 for the last term
-    log_probability: Callable[[Values, Search | None, int], Array]  # (batch, terms, nodes)
-    parameters: tuple[Parameter, ...]  # those that affect it
-    by_person: bool
-    has_tendency: bool
 
 
 class BoundModel:
@@ -60,7 +41,7 @@ class BoundModel:
         by_type = defaultdict(list)
         for index, item in enumerate(self.items):
             by_type[study.answer_type(item.question).name].append(index)
-        self._parts: list[_Part] = []
+        self.parts: list[_Part] = []
         queries: list[Query] = []
         start = 0
         for name, indexes in by_type.items():
@@ -68,18 +49,18 @@ class BoundModel:
             responses = model.response_model(name)(own, study.answer_type(own[0].question), model.link)
             queries += (needed := responses.queries())
             end = start + sum(query.width for query in needed)
-            self._parts.append(_Part(responses, np.array(indexes), slice(start, end)))
+            self.parts.append(_Part(responses, np.array(indexes), slice(start, end)))
             start = end
         self.beliefs = BeliefCache(model, queries, seed)
         used = [
             *model.learner.parameters,
-            *(p for part in self._parts for p in part.responses.parameters(model.link)),
+            *(p for part in self.parts for p in part.responses.parameters(model.link)),
         ]
         names = dict.fromkeys(p.name for p in used)
         if isinstance(model.learner, Mixture):  # each kind has its own in their place
             names = {name: None for name in names if name not in model.learner.own_responses}
         spreads = [f"{name}_sd" for name in model.varying if name in names]
-        if any(part.responses.has_tendency for part in self._parts):
+        if any(part.responses.has_tendency for part in self.parts):
             spreads.append(PERSON_SD.name)
         self.parameters = tuple(model[name] for name in (*names, *spreads))  # those that affect these items
         self.free = [parameter for parameter in self.parameters if parameter.free]
@@ -91,7 +72,7 @@ class BoundModel:
     @cached_property
     def _cells_and_order(self) -> tuple[list[tuple[int, int | None]], Array]:
         cells = [
-            (int(part.items[item]), option) for part in self._parts for item, option in part.responses.cells()
+            (int(part.items[item]), option) for part in self.parts for item, option in part.responses.cells()
         ]
         order = np.argsort([item for item, _ in cells], kind="stable")
         return [cells[index] for index in order], order
@@ -111,17 +92,17 @@ class BoundModel:
                 place["question"] += f":{options[index][option]}"
         return labels
 
-    def _beliefs(self, values: Values, search: Search | None) -> Array:
+    def variants_beliefs(self, values: Values, search: Search | None) -> Array:
         """For a batch of variants, in which a parameter that varies takes many values even if it is not free."""
         return self.beliefs(values, search and search._replace(free=search.free.union(self.model.varying)))
 
     def expected(self, values: Values, search: Search | None = None) -> Array:
         """The expected answers, over all people: (batch, cells)."""
         people = variants(self.model, values, MEAN_LEVEL)
-        return people.mean(self._expected(self._beliefs(people.values, search), people.values))
+        return people.mean(self._expected(self.variants_beliefs(people.values, search), people.values))
 
     def _expected(self, beliefs: Array, values: Values) -> Array:
-        parts = [part.responses.expected(beliefs[:, part.columns], values) for part in self._parts]
+        parts = [part.responses.expected(beliefs[:, part.columns], values) for part in self.parts]
         return np.hstack(parts)[:, self._cells_and_order[1]]
 
     def stabilised(self, values: Values, search: Search | None = None) -> Array:
@@ -141,15 +122,15 @@ class BoundModel:
 
     def _cells_by_part(self) -> list[tuple[ResponseModel, Array]]:
         places = np.argsort(self._cells_and_order[1])
-        ends = np.cumsum([len(part.responses.cells()) for part in self._parts])[:-1]
-        return [(part.responses, own) for part, own in zip(self._parts, np.split(places, ends), strict=True)]
+        ends = np.cumsum([len(part.responses.cells()) for part in self.parts])[:-1]
+        return [(part.responses, own) for part, own in zip(self.parts, np.split(places, ends), strict=True)]
 
     def predictions(self, values: Values) -> tuple[list[Record], tuple[str, ...]]:
         """For a batch of one: each cell's prediction, with the link's columns and any Monte Carlo error; and notes."""
         if has_variants(self.model):  # no one belief stands behind a prediction
             return [{"prediction": expected} for expected in self.expected(values)[0].tolist()], ()
         beliefs, extra = self.beliefs(values), []
-        for responses, _, columns in self._parts:
+        for responses, _, columns in self.parts:
             extra += responses.link.extra_columns(beliefs[0, columns]) or [{}] * len(responses.cells())
         pairs = zip(self._expected(beliefs, values)[0].tolist(), self._cells_and_order[1], strict=True)
         records = [{"prediction": expected} | extra[index] for expected, index in pairs]
@@ -160,51 +141,6 @@ class BoundModel:
         return [
             r | {"monte_carlo_error": error} for r, error in zip(records, errors.tolist(), strict=True)
         ], notes
-
-    def likelihood(self, answers: Answers, person: Array) -> Likelihood:
-        """Of these answers, whose `item` indexes this model's items, and each of which this `person` gave."""
-        from scipy import sparse  # here, so that a prediction does not wait for SciPy
-
-        blocks, scorers, tilted = [], [], np.zeros(len(person), bool)
-        for responses, items, columns in self._parts:
-            if len(rows := np.flatnonzero(np.isin(answers.item, items))):
-                if answers.is_summary and responses.answer_type.is_numeric and has_variants(self.model):
-                    raise BlicketError(
-                        f'model "{self.model.name}" needs each person\'s answers, since means cannot show how '
-                        "people differ. Give those, or use another model."
-                    )
-                own = answers.where(rows)
-                terms = responses.terms(own._replace(item=np.searchsorted(items, own.item)))
-                shape = len(answers.item), terms.term.max() + 1
-                blocks.append(sparse.coo_array((terms.weight, (rows[terms.row], terms.term)), shape))
-                scorers.append((terms, columns))
-                tilted[rows] = terms.given_tendency is not None and not answers.is_summary
-        # The spread shows only in how one person's answers go together.
-        shows_spread, spread = np.bincount(person[tilted]).max(initial=0) > 1, self.model[PERSON_SD.name]
-        has_tendency = bool(shows_spread and (spread.free or spread.value))
-        by_person = has_tendency or (has_variants(self.model) and not answers.is_summary)
-
-        def log_probability(values: Values, search: Search | None, level: int) -> Array:
-            people = variants(self.model, values, level if by_person else MEAN_LEVEL)
-            tendency, log_weights = tendencies(level) if has_tendency else np.zeros((2, 1))
-            beliefs, logs = self._beliefs(people.values, search), []
-            for terms, columns in scorers:
-                if has_tendency and terms.given_tendency:
-                    logs.append(terms.given_tendency(beliefs[:, columns], people.values, tendency))
-                else:
-                    alike = terms.log_probability(beliefs[:, columns], people.values)
-                    logs.append(np.repeat(alike[:, :, None], len(tendency), 2))
-            logs.append(people.log_weights.reshape(-1, 1, 1) + log_weights)
-            found = np.hstack(logs).reshape(*people.log_weights.shape, -1, len(tendency))
-            found = found.swapaxes(1, 2).reshape(len(found), found.shape[2], -1)
-            if by_person or found.shape[2] == 1:
-                return found
-            averaged = log_sum_exp(found[:, :-1] + found[:, -1:])  # counts, in which each answer stands alone
-            return np.pad(averaged, ((0, 0), (0, 1)))[:, :, None]
-
-        weights = sparse.hstack([*blocks, sparse.coo_array(np.ones((len(person), 1)))], "coo")
-        parameters = tuple(p for p in self.parameters if shows_spread or p.name != PERSON_SD.name)
-        return Likelihood(weights, log_probability, parameters, by_person, has_tendency)
 
     def simulate(
         self,
@@ -222,8 +158,8 @@ class BoundModel:
             persons_row = np.zeros(len(tendency), int)
             persons_row[person] = row
             row = row * count + draw_options(np.exp(people.log_weights), persons_row, rng)[person]
-        beliefs, answers = self._beliefs(people.values, search), np.empty(len(item))
-        for responses, items, columns in self._parts:
+        beliefs, answers = self.variants_beliefs(people.values, search), np.empty(len(item))
+        for responses, items, columns in self.parts:
             own = np.isin(item, items)
             askings = Askings(
                 row[own], np.searchsorted(items, item[own]), sitting[own], tendency[person[own]]

@@ -45,44 +45,55 @@ class BeliefCache:
         if search is None:
             # An optimum's exact beliefs are wanted several times running: to check it, predict and score.
             if self._latest[0] != (key := rows.tobytes() + str(rows.shape).encode()):
-                self._latest = key, self._evaluate(rows, None, memoise=False)
+                self._latest = key, self._evaluate(rows, None)
             return self._latest[1].copy()
         costly = self.costly(search)
-        recur = search.free.intersection(self.names) == set(costly)  # only knots are ever evaluated
+        # If no other parameter is free, only the knots are ever evaluated.
+        evaluate = self._memoised if search.free.intersection(self.names) == set(costly) else self._evaluate
         if not costly:
-            return self._evaluate(rows, search, recur)
-        knots, weights = self._knots(rows, costly, search.refinement)
-        at_knots = self._evaluate(knots.reshape(weights.size, -1), search, recur)
+            return evaluate(rows, search)
+        knots, weights = self._knots(rows, costly, search)
+        at_knots = evaluate(knots.reshape(weights.size, -1), search)
         beliefs = np.einsum("bk,bkf->bf", weights, at_knots.reshape(*weights.shape, -1))
         return np.where(self._is_signed, beliefs, beliefs.clip(0, 1))
 
-    def _knots(self, rows: Array, costly: list[str], refinement: int) -> tuple[Array, Array]:
+    def _knots(self, rows: Array, costly: list[str], search: Search) -> tuple[Array, Array]:
         """The grid points around each row (batch, knots, parameters), and their weights (batch, knots)."""
         if len(costly) > MAX_COSTLY:
             raise BlicketError(
                 f'model "{self.model.name}" must start afresh for each value of {", ".join(costly)}. '
                 f"At most {MAX_COSTLY} such parameters can be fitted; fix the others."
             )
-        knots, weights, count = rows[:, None], np.ones((len(rows), 1)), round(_KNOTS * 3.0**refinement)
+        knots, weights, count = rows[:, None], np.ones((len(rows), 1)), round(_KNOTS * 3.0**search.refinement)
         for name in costly:
             parameter, column = self.model[name], self.names.index(name)
             low, high = parameter.bounds
             grid = parameter.from_scale(np.linspace(low, high, count)).clip(parameter.low, parameter.high)
             position = (parameter.to_scale(rows[:, column]) - low) / (high - low) * (count - 1)
-            index, weight = interpolation(position, count, _ORDER)
+            near = np.tile(
+                position[: len(rows) // search.points], search.points
+            )  # a stencil shares its knots
+            index, weight = interpolation(position, count, _ORDER, near)
             knots = np.repeat(knots, _ORDER, axis=1)
             knots[:, :, column] = np.tile(grid[index], weights.shape[1])
             weights = (weights[:, :, None] * weight[:, None]).reshape(len(rows), -1)
         return knots, weights
 
-    def _evaluate(self, rows: Array, search: Search | None, memoise: bool) -> Array:
+    def _evaluate(self, rows: Array, search: Search | None) -> Array:
+        """The learner is spared repeated rows, and the points of a stencil that move none of its parameters."""
+        stencil = rows.reshape(search.points if search else 1, -1, rows.shape[1]) if rows.size else rows[None]
+        moves = (stencil != stencil[0]).any((1, 2))
+        stencil = stencil[np.r_[0, np.flatnonzero(moves)]]
+        first, which = distinct_rows(np.hstack([*stencil]))
+        values = dict(zip(self.names, np.vstack([*stencil[:, first]]).T, strict=True))
+        found = self.learner(values, search and search._replace(points=len(stencil)))
+        return found[np.add.outer(moves.cumsum() * moves * len(first), which).ravel()]
+
+    def _memoised(self, rows: Array, search: Search) -> Array:
         first, which = distinct_rows(rows)
-        rows = rows[first]
-        if not memoise:
-            return self.learner(dict(zip(self.names, rows.T, strict=True)), search)[which]
-        keys = [(row.tobytes(), search is not None and search.refinement < 0) for row in rows]
+        keys = [(row.tobytes(), search.refinement < 0) for row in rows[first]]
         if new := [index for index, key in enumerate(keys) if key not in self._memo]:
-            found = self.learner(dict(zip(self.names, rows[new].T, strict=True)), search)
+            found = self._evaluate(rows[first[new]], search._replace(points=1))
             self._memo.update(zip((keys[index] for index in new), found, strict=True))
         return np.array([self._memo[key] for key in keys])[which]
 

@@ -75,10 +75,15 @@ class Search(NamedTuple):
     """Tells a learner that these parameters will take many values, and that a small error will do.
 
     Each `refinement` should make that error several times smaller.
+
+    With several `points`, the batch is a *stencil*: that many copies of a smaller batch, of which each after the
+    first is moved by a tiny step, to get a derivative. A learner that has exact derivatives evaluates only the first
+    copy, and gives first-order expansions for the rest. Any other just evaluates them all.
     """
 
     free: frozenset[str]
     refinement: int = 0
+    points: int = 1
 
 
 # From a batch of values to the queries' beliefs side by side: (batch, total width).

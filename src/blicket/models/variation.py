@@ -36,7 +36,7 @@ def gauss_hermite(order: int, dimensions: int, least: float) -> tuple[Array, Arr
 
 def tendencies(level: int) -> tuple[Array, Array]:
     """The rule for the tendency: its points, and the logs of their weights."""
-    points, log_weights = gauss_hermite(_TENDENCY_ORDER * 2**level, 1, _LEAST_TENDENCY_WEIGHT)
+    points, log_weights = gauss_hermite(int(_TENDENCY_ORDER * 2**level), 1, _LEAST_TENDENCY_WEIGHT)
     return points[:, 0], log_weights
 
 
@@ -67,7 +67,7 @@ def variants(model: Model, values: Values, level: int) -> Variants:
     size, varying = batch_size(values), [name for name in model.varying if name in values]
     points, log_weights = np.zeros((1, 0)), np.zeros(1)
     if varying:
-        order = min(_VARYING_ORDER * 2**level, _MOST_VARYING_ORDER[len(varying)])
+        order = min(int(_VARYING_ORDER * 2**level), _MOST_VARYING_ORDER[len(varying)])
         points, log_weights = gauss_hermite(order, len(varying), _LEAST_VARYING_WEIGHT)
     mixture = model.learner if isinstance(model.learner, Mixture) else None
     log_shares = safe_log(mixture.shares(values)) if mixture else np.zeros((size, 1))

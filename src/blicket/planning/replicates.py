@@ -23,6 +23,7 @@ MAX_REPLICATES = 100_000
 CRITERIA = ("aic", "bic")
 _PROBED = 8  # simulated people in each condition, on whose answers two models are told apart
 _JOB_SIZE = 125  # replicates in one job; fixed, so that results do not depend on the number of workers
+_TOLERANCE = 1e-3  # of a replicate's log likelihood, far below what a choice between models turns on
 # Criteria this close are a tie, and chance breaks it. Two models that both fit exactly differ by less, through the
 # fit's prior alone, and the true one would otherwise win every time on no evidence.
 _TIE = 0.5
@@ -90,8 +91,10 @@ def refit(
 ) -> tuple[dict[str, Array], dict[str, list[float]]]:
     """Each replicate's information criteria and estimates, by the same search as `fit` makes."""
     objective = Objective(bound, dataset, seed=seed)
+    # Noise in the answers far outweighs these errors, and the search refines either if its check fails.
+    objective.search, objective.level = objective.search._replace(refinement=-1), objective.level - 1
     weights = objective.weights(one_hot(replicate))
-    x = find_optimum(objective, weights)
+    x = find_optimum(objective, weights, _TOLERANCE)
     log_likelihood = objective.log_likelihoods(x, weights, objective.search, level=objective.level + 1)
     estimates = {name: ends[:, 0].tolist() for name, ends in objective.design.estimates(x)["all"].items()}
     return information_criteria(objective.design.size, log_likelihood, len(replicate) / count), estimates

@@ -14,7 +14,7 @@ from blicket.inference.exact import Integrator
 from blicket.inference.forms import Form
 from blicket.inference.integrand import Integrand, Proposition
 from blicket.inference.priors import Priors
-from blicket.inference.surrogate import Surrogate, build_surrogate
+from blicket.inference.surrogate import MAX_BYTES, Surrogate
 from blicket.models.learner import INFORMATION, Beliefs, Learner, Query, Search
 from blicket.models.machine.evidence import Evidence, Request, mask, planner
 from blicket.models.machine.families import Family
@@ -214,6 +214,19 @@ def _job(integrand: Integrand, requests: list[Request]) -> _DirectJob | _JointJo
     return _DirectJob(replace(integrand, propositions=tuple(pooled)), place, sources, columns)
 
 
+def _surrogate(
+    integrator: Integrator, jobs: Sequence[_DirectJob], like: Priors, refinement: int
+) -> tuple[Surrogate, Array, Array]:
+    """A surrogate for the jobs, and which of its outputs are the beliefs in which columns."""
+    surrogate = Surrogate(integrator, [job.integrand for job in jobs], like, refinement)
+    sources = [
+        start + 1 + source
+        for job, start in zip(jobs, surrogate.starts, strict=True)
+        for source in job.sources
+    ]
+    return surrogate, np.array(sources), np.array([column for job in jobs for column in job.columns])
+
+
 class _Beliefs:
     """The beliefs of `Hierarchical`. Rows of a batch that share a likelihood table are integrated together."""
 
@@ -221,7 +234,7 @@ class _Beliefs:
         self.learner, self.width = learner, sum(query.width for query in queries)
         self.needs_rule = any(query.belief in ("rule", "form", "both") for query in queries)
         self.plan = planner(queries, learner.family.uses_total, _integrand, _job, _CACHED_PLANS)
-        self.surrogates: dict[tuple[float, ...], Surrogate | None] = {}
+        self.surrogates: dict[tuple[float, ...], tuple[Surrogate, Array, Array]] = {}
 
     def __call__(self, values: Values, search: Search | None) -> Array:
         tabulated = self.learner.tabulated({name: column.max() for name, column in values.items()})
@@ -243,15 +256,15 @@ class _Beliefs:
             raise BlicketError("a form of your own has no rules to ask about. Ask about activation instead.")
         jobs, integrator = self.plan(values["memory"][0]), Integrator(form, 1 / values["temperature"][0])
         beliefs = np.empty((len(priors), self.width))
-        direct = [job for job in jobs if isinstance(job, _DirectJob)]
-        if search and direct:
-            if (key := (search.refinement, *setting)) not in self.surrogates:
-                integrands = [job.integrand for job in direct]
-                self.surrogates[key] = build_surrogate(integrator, integrands, priors, search.refinement)
-            if surrogate := self.surrogates[key]:
-                for own, estimates in zip(direct, surrogate(priors), strict=True):
-                    beliefs[:, own.columns] = estimates[:, own.sources]
-                jobs = [job for job in jobs if isinstance(job, _JointJob)]
+        if search and (direct := [job for job in jobs if isinstance(job, _DirectJob)]):
+            key = search.refinement, *setting
+            surrogate, sources, columns = self.surrogates[key] = self.surrogates.pop(key, None) or _surrogate(
+                integrator, direct, priors, search.refinement
+            )
+            while sum(own.nbytes for own, _, _ in self.surrogates.values()) > MAX_BYTES:
+                del self.surrogates[next(iter(self.surrogates))]  # the least recently used
+            beliefs[:, columns] = surrogate(priors, search.points)[:, sources]
+            jobs = [job for job in jobs if isinstance(job, _JointJob)]
         for job in track(jobs, "Predicting"):
             with at(job.place):
                 if isinstance(job, _DirectJob):

@@ -10,9 +10,12 @@ from blicket.models.parameters import SPREAD, Parameter, Values, positive
 from blicket.models.response_models.base import (
     Answers,
     Askings,
+    Latent,
     ResponseModel,
     Terms,
+    WithSlopes,
     factorize,
+    normal_hazard,
 )
 from blicket.models.response_models.links import Link
 
@@ -97,33 +100,40 @@ class CensoredNormal(ResponseModel):
             below, part = np.divmod(shares * _BINS, 1)
             rows, shares, weights = np.tile(rows, 2), np.r_[below, below + 1] / _BINS, np.r_[1 - part, part]
         term, (item, share, side) = factorize(answers.item[rows], shares, side[rows])
-        censored = side != 0
+        censored, sign = side != 0, side[side != 0, None, None]
 
-        def given_tendency(beliefs: Array, values: Values, tendency: Array) -> Array:
-            centre, between, within = self._latent(beliefs, values)
-            z, shift = (centre[:, item] - share) / within[:, None], (between / within)[:, None] * tendency
+        def arguments(beliefs: Array, values: Values) -> list[Array]:
+            """The latent value is how far the person's centre is above the rating, in their own sds."""
+            centre, between, within = self._normal(beliefs, values)
             unit = np.sqrt(2 * np.pi) * within[:, None] * np.ptp(self.answer_type.limits)
-            # -(z + shift)² / 2 - log(unit), expanded so that one matrix product gives it for every tendency.
-            by_term = np.stack([-(z**2) / 2 - np.log(unit), z, np.ones_like(z)], 2)
-            logs = by_term @ np.stack([np.ones_like(shift), -shift, -(shift**2) / 2], 1)
-            logs[:, censored] = log_ndtr(side[censored, None] * (z[:, censored, None] + shift[:, None]))
-            return logs
+            loading = (between / within)[:, None]
+            return [(centre[:, item] - share) / within[:, None], loading, np.log(unit) * ~censored]
+
+        def given_latent(x: Array, log_unit: Array) -> WithSlopes:
+            logs = -0.5 * x**2 - log_unit
+            logs[:, censored] = log_ndtr(sign * x[:, censored])
+
+            def slopes() -> list[Array]:
+                by_latent = -x
+                by_latent[:, censored] = sign * normal_hazard(x[:, censored], logs[:, censored])
+                return [by_latent, np.array(-1.0)]
+
+            return logs, slopes
 
         def log_probability(beliefs: Array, values: Values) -> Array:
-            return given_tendency(beliefs, {**values, "person_sd": np.zeros(len(beliefs))}, np.zeros(1))[
-                ..., 0
-            ]
+            location, _, log_unit = arguments(beliefs, {**values, "person_sd": np.zeros(len(beliefs))})
+            return given_latent(location[..., None, None], log_unit[..., None, None])[0][..., 0, 0]
 
-        return Terms(rows, term, weights, log_probability, given_tendency)
+        return Terms(rows, term, weights, log_probability, Latent(arguments, given_latent))
 
-    def _latent(self, beliefs: Array, values: Values) -> tuple[Array, Array, Array]:
+    def _normal(self, beliefs: Array, values: Values) -> tuple[Array, Array, Array]:
         """The normal's centre (batch, items), and its standard deviations between and within people (batch,)."""
         sd, between = values["rating_sd"], _persons_share(values)
         centre, _ = _latent_normal(self._share(self.expected(beliefs, values)), sd[:, None])
         return centre, sd * np.sqrt(between), sd * np.sqrt(1 - between)
 
     def simulate(self, beliefs: Array, values: Values, askings: Askings, rng: np.random.Generator) -> Array:
-        (centre, between, within), row = self._latent(beliefs, values), askings.row
+        (centre, between, within), row = self._normal(beliefs, values), askings.row
         latent = rng.normal(centre[row, askings.item] + between[row] * askings.tendency, within[row])
         # As on a slider of a hundred steps, on which only the censored reach the ends.
         inside = self._rating(latent.round(2).clip(0.01, 0.99)).round(10)
@@ -188,10 +198,26 @@ class NegativeBinomial(ResponseModel):
     def log_probability(self, answers: Array, expected: Array, values: Values) -> Array:
         return _negative_binomial(answers, expected, values["count_shape"][:, None])
 
-    def given_tendency(self, answers: Array, expected: Array, values: Values, tendency: Array) -> Array:
-        sd, shape = (own[:, None, None] for own in self._between_and_within(values))
-        mean = expected[:, :, None] * np.exp(sd * tendency - sd**2 / 2)
-        return _negative_binomial(answers[:, None], mean, shape)
+    def latent(self, item: Array, answers: Array) -> Latent:
+        """The latent value is the log of the person's mean count."""
+        from scipy.special import digamma
+
+        counts = answers[:, None, None]
+
+        def arguments(beliefs: Array, values: Values) -> list[Array]:
+            sd, shape = (own[:, None] for own in self._between_and_within(values))
+            return [np.log(self.expected(beliefs, values))[:, item] - sd**2 / 2, sd, shape]
+
+        def log_probability(x: Array, shape: Array) -> WithSlopes:
+            mean = np.exp(x)
+
+            def slopes() -> list[Array]:
+                surplus, ways = (counts - mean) / (shape + mean), digamma(counts + shape) - digamma(shape)
+                return [shape * surplus, ways - np.log1p(mean / shape) - surplus]
+
+            return _negative_binomial(counts, mean, shape), slopes
+
+        return Latent(arguments, log_probability)
 
     @staticmethod
     def _between_and_within(values: Values) -> tuple[Array, Array]:

@@ -51,28 +51,55 @@ class Askings(NamedTuple):
     tendency: Array
 
 
+# Log probabilities, and a function that gives their derivatives by the latent value and by any further argument.
+WithSlopes = tuple[Array, Callable[[], Sequence[Array]]]
+
+
+class Latent(NamedTuple):
+    """How terms follow a person's tendency u: through a latent value, location + loading · u.
+
+    `arguments` goes from beliefs and values to the location, the loading and any others, each (batch, terms).
+    `log_probability` takes the latent value and those others, each (batch, terms, variants, tendencies).
+    """
+
+    arguments: Callable[[Array, Values], Sequence[Array]]
+    log_probability: Callable[..., WithSlopes]
+
+
 class Terms(NamedTuple):
     """A log likelihood as a weighted sum of a few distinct terms, so that its cost does not grow with the people.
 
-    The first three are a sparse matrix of answers by terms, in coordinate format. Where answers follow a person's
-    tendency, `given_tendency` takes some values of that too, and gives (batch, terms, tendencies).
+    The first three are a sparse matrix of answers by terms, in coordinate format. Answers that follow a person's
+    tendency have a `latent` form too.
     """
 
     row: Array
     term: Array
     weight: Array
     log_probability: Callable[[Array, Values], Array]  # from beliefs and values, to (batch, terms)
-    given_tendency: Callable[[Array, Values, Array], Array] | None = None
+    latent: Latent | None = None
 
 
 def factorize(*columns: Array) -> tuple[Array, list[Array]]:
     """A code for each distinct row of the columns, in sorted order, and the columns' values for each code."""
     codes = np.zeros(len(columns[0]), int)
     for column in columns:
-        levels, which = np.unique(column, return_inverse=True)
-        codes = codes * len(levels) + which
-    _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
-    return codes, [column[first] for column in columns]
+        which, levels = _ranks(column)
+        codes = codes * levels + which
+    codes, count = _ranks(codes)
+    example = np.empty(count, int)
+    example[codes] = np.arange(len(codes))
+    return codes, [column[example] for column in columns]
+
+
+def _ranks(column: Array) -> tuple[Array, int]:
+    """Each value's place among the distinct ones, and how many those are. Small whole numbers need no sort."""
+    is_small = len(column) and column.min() >= 0 and column.max() < 4 * len(column)
+    if is_small and ((whole := column.astype(int, copy=False)) == column).all():
+        ranks = (np.bincount(whole) > 0).cumsum()
+        return ranks[whole] - 1, int(ranks[-1])
+    levels, which = np.unique(column, return_inverse=True)
+    return which, len(levels)
 
 
 def draw_options(chances: Array, rows: Array, rng: np.random.Generator) -> Array:
@@ -93,6 +120,11 @@ def probit(chances: Array, person_sd: Array) -> Array:
     from scipy.special import ndtri
 
     return np.sqrt(1 + person_sd**2) * ndtri(chances.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+
+
+def normal_hazard(x: Array, log_chances: Array) -> Array:
+    """The derivative of log Φ(x), given that log."""
+    return np.exp(-0.5 * x**2 - log_chances - np.log(2 * np.pi) / 2)
 
 
 def normal_log_density(value: Array, mean: Array, variance: Array) -> Array:
@@ -150,14 +182,24 @@ class ResponseModel:
         """Of each of some answers, given what was `expected` of it: (batch, answers)."""
         return np.log(np.maximum(1 - answers + (2 * answers - 1) * expected, LEAST_PROBABILITY))
 
-    def given_tendency(self, answers: Array, expected: Array, values: Values, tendency: Array) -> Array:
-        """`log_probability` for a person with each of these tendencies: (batch, answers, tendencies)."""
+    def latent(self, item: Array, answers: Array) -> Latent:
+        """For these answers to these items. Here the chance of "yes" is Φ of the latent value."""
         from scipy.special import ndtr
 
-        sign, person_sd = 2 * answers - 1, values["person_sd"][:, None]
-        toward = (sign * probit(expected, person_sd))[:, :, None] + (sign * person_sd)[:, :, None] * tendency
-        chances = ndtr(toward, out=toward)
-        return np.log(np.maximum(chances, TINY, out=chances), out=chances)
+        _, first, which = np.unique(item, return_index=True, return_inverse=True)
+        sign = 2 * answers[:, None, None] - 1
+
+        def arguments(beliefs: Array, values: Values) -> list[Array]:
+            person_sd = values["person_sd"][:, None]
+            return [probit(self.expected(beliefs, values), person_sd)[:, item], person_sd]
+
+        def log_probability(x: Array) -> WithSlopes:
+            # Φ is slow, so an item's two answers share its smaller tail.
+            tail = np.maximum(ndtr(-np.abs(x[:, first])), TINY)[:, which]
+            logs = np.log(np.abs((sign * x > 0) - tail))
+            return logs, lambda: [sign * normal_hazard(x, logs)]
+
+        return Latent(arguments, log_probability)
 
     def simulate(self, beliefs: Array, values: Values, askings: Askings, rng: np.random.Generator) -> Array:
         """An answer to each of `askings.item`, under the batch's `askings.row`."""
@@ -192,8 +234,7 @@ class ResponseModel:
                 return normal_log_density(value, expected, self.variance(expected, values, is_mean) / size)
             return self.log_probability(value, expected, values)
 
-        def given_tendency(beliefs: Array, values: Values, tendency: Array) -> Array:
-            return self.given_tendency(value, self.expected(beliefs, values)[:, item], values, tendency)
-
         rows, weights = np.arange(len(term)), answers.people / averaged
-        return Terms(rows, term, weights, log_probability, given_tendency if self.has_tendency else None)
+        return Terms(
+            rows, term, weights, log_probability, self.latent(item, value) if self.has_tendency else None
+        )
