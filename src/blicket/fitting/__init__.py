@@ -16,7 +16,7 @@ From the answers to the estimate:
     cells          observed and predicted means, as tables show them
     patterns       sets of answers as counts of patterns
     objective      the log likelihood, or least squares, and its derivatives; defines *problem*
-    differences    forward differences
+    differences    stencils: the points at which derivatives are taken
     optimisers     damped Newton ascent and compass search, for many problems at once
     search         multistart search, with the prior added
 
@@ -32,5 +32,7 @@ From there to what users call:
     folds          splits for cross-validation
     equivalence    finding models that cannot differ on a study
     compare        `compare`, by k-fold cross-validation
-    posterior      `posterior`, by ensemble MCMC
+    proposal       a mixture of t distributions, fitted to a posterior
+    mcmc           the independence sampler and Hamiltonian Monte Carlo
+    posterior      `posterior`
 """

@@ -1,4 +1,4 @@
-"""Full posteriors over a model's parameters, by emcee's ensemble sampler (Foreman-Mackey et al. 2013)."""
+"""Full posteriors over a model's parameters, by Markov chain Monte Carlo."""
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -9,13 +9,13 @@ from blicket.errors import BlicketError, checks_arguments, require
 from blicket.fitting.checks import Check
 from blicket.fitting.fit import set_up
 from blicket.fitting.intervals import bootstrap
+from blicket.fitting.mcmc import CHAINS, DRAWS, sample
 from blicket.fitting.objective import Objective
 from blicket.fitting.patterns import one_hot
 from blicket.fitting.search import find_optimum
 from blicket.fitting.sources import ModelSource
-from blicket.inference.arrays import Array
+from blicket.inference.arrays import Array, log_sigmoids, logit, sigmoid
 from blicket.models.response_models.base import factorize
-from blicket.progress import track
 from blicket.responses.reading import ResponsesSource
 from blicket.study import StudySource
 
@@ -23,10 +23,8 @@ if TYPE_CHECKING:
     import xarray
 
 MAX_PEOPLE = 10_000
-_ENOUGH = 50  # autocorrelation times, below which emcee's own estimate of them is unreliable
-_WARM_UP, _THINNING = 5, 0.25  # in autocorrelation times
-_FIRST_STEPS, _MAX_STEPS = 1000, 64_000  # the run doubles from one to the other
-_JITTER = 1e-3  # of the starts, since the ensemble's moves need walkers that all differ
+_GUESSES = 64  # bootstrap estimates, which are already spread about as the posterior is
+_INSIDE = 0.01  # share of its range by which a guess is kept from either end
 
 
 @checks_arguments
@@ -52,8 +50,8 @@ def posterior(
 
     Returns
     -------
-    arviz.InferenceData
-        Or, from ArviZ 1.0, its successor `xarray.DataTree`. Its `posterior` has the draws by chain, draw and group,
+    xarray.DataTree
+        As ArviZ takes it. Its `posterior` has the draws by chain, draw and group,
         and its `log_likelihood` has each person's, or for a summary each cell's. `draws["name"]` gives a parameter.
 
     Examples
@@ -62,7 +60,7 @@ def posterior(
     >>> blicket.posterior("gweon2010", alpha=0.5, slope=1)["intercept"].dims
     ('chain', 'draw', 'group')
     """
-    xr, arviz = require("xarray", "posterior"), require("arviz", "posterior")
+    xr = require("xarray", "posterior")
     objective = set_up(
         study, responses, model, "penalized", free, shared, vary, trend, reference, seed, values
     )
@@ -74,37 +72,29 @@ def posterior(
             f"a posterior holds each person's log likelihood, so it is limited to {MAX_PEOPLE:,} people. "
             "With more, use the intervals of `fit`."
         )
-    walkers = max(32, 4 * len(design.coefficients))
     optimum = find_optimum(objective, objective.weights())
-    start = bootstrap(objective, optimum, walkers, Check(objective, optimum))
-    chains = [
-        _sample_block(objective, block, start[block :: design.blocks]) for block in range(design.blocks)
-    ]
-    draws = min(map(len, chains))
-    # (walkers, draws, blocks, coefficients)
-    x = np.stack([chain[-draws:] for chain in chains], 2).swapaxes(0, 1)
+    guesses = bootstrap(objective, optimum, _GUESSES + 4 * optimum.shape[1], Check(objective, optimum))
+    x = np.empty((CHAINS, DRAWS, *optimum.shape))
+    for block in range(design.blocks):
+        density, rng = _Density(objective, block), np.random.default_rng([seed, 3, block])
+        x[:, :, block] = density.coefficients(
+            sample(density, density.logits(guesses[block :: design.blocks]), rng)
+        )
     variables: dict[str, Array] = {}
     for number, own in enumerate(design.estimates(x.reshape(-1, x.shape[-1])).values()):
         for name, ends in own.items():
             for end, column in enumerate(ends.T):
                 label = f"{name}_at_{('lowest', 'highest')[end]}" if ends.shape[1] > 1 else name
-                fixed = np.full((walkers, draws, len(design.groups)), objective.model[name].value, float)
-                variables.setdefault(label, fixed)[:, :, number] = column.reshape(walkers, draws)
-    axes = {"chain": np.arange(walkers), "draw": np.arange(draws), "group": design.groups}
+                fixed = np.full((CHAINS, DRAWS, len(design.groups)), objective.model[name].value, float)
+                variables.setdefault(label, fixed)[:, :, number] = column.reshape(CHAINS, DRAWS)
+    axes = {"chain": np.arange(CHAINS), "draw": np.arange(DRAWS), "group": design.groups}
     groups = {
         "posterior": xr.Dataset({name: (tuple(axes), array) for name, array in variables.items()}, axes)
     }
     groups["log_likelihood"] = _log_likelihood(objective, x).assign_coords(
         chain=axes["chain"], draw=axes["draw"]
     )
-    if not arviz.__version__.startswith("0."):
-        return xr.DataTree.from_dict({"/": groups["posterior"], **groups})
-
-    class Draws(arviz.InferenceData):  # type: ignore[name-defined]
-        def __getitem__(self, key: str) -> Any:
-            return self.posterior[key] if key in variables else super().__getitem__(key)
-
-    return Draws(**groups)
+    return xr.DataTree.from_dict({"/": groups["posterior"], **groups})
 
 
 def _log_likelihood(objective: Objective, x: Array) -> xarray.Dataset:
@@ -130,37 +120,44 @@ def _log_likelihood(objective: Objective, x: Array) -> xarray.Dataset:
 
 
 def as_netcdf(draws: Any) -> bytes:
-    """The result of `posterior` as a file that every version of ArviZ reads."""
+    """The result of `posterior` as a file that ArviZ reads."""
+    require("h5py", "posterior")
     groups = {name: getattr(draws, name) for name in ("posterior", "log_likelihood")}
     return bytes(require("xarray", "posterior").DataTree.from_dict(groups).to_netcdf(engine="h5netcdf"))
 
 
-def _sample_block(objective: Objective, block: int, start: Array) -> Array:
-    """Draws for one block of the design matrix: (draws, walkers, coefficients).
+class _Density:
+    """One block's log posterior, over the logits of the coefficients' places in their ranges."""
 
-    The walkers `start` at bootstrap estimates, which are already spread about as the posterior is. The run doubles
-    in length until it is _ENOUGH autocorrelation times long.
-    """
-    emcee, design, weights = require("emcee", "posterior"), objective.design, objective.weights()
-    counts = weights.counts[[block]]
-    patterns = weights.patterns[counts.indices]
+    def __init__(self, objective: Objective, block: int) -> None:
+        self._objective, self._design = objective, objective.design
+        self._weights, self._range = (
+            objective.weights()[np.array([block])],
+            self._design.high - self._design.low,
+        )
 
-    def log_density(x: Array) -> Array:
-        inside = np.clip(x, design.low, design.high)
-        log_likelihood = objective.by_pattern(inside, patterns) @ counts.data
-        log_prior = -(((x - design.centre) / design.spread) ** 2).sum(1) / 2
-        return np.where((x == inside).all(1), log_likelihood + log_prior, -np.inf)
+    def coefficients(self, logits: Array) -> Array:
+        return self._design.low + self._range * sigmoid(logits)
 
-    rng = np.random.RandomState([objective.seed, block])
-    start = np.clip(start, design.low + _JITTER, design.high - _JITTER)
-    start += rng.uniform(-_JITTER, _JITTER, start.shape)
-    moves = [(emcee.moves.DEMove(), 0.7), (emcee.moves.StretchMove(), 0.3)]  # the first follows ridges better
-    sampler = emcee.EnsembleSampler(*start.shape, log_density, vectorize=True, moves=moves)
-    state, steps = emcee.State(start, random_state=rng.get_state()), _FIRST_STEPS
-    while sampler.iteration < _MAX_STEPS:
-        *_, state = track(sampler.sample(state, iterations=steps), "Sampling", steps)
-        time = sampler.get_autocorr_time(tol=0).max()
-        if sampler.iteration > _ENOUGH * time:
-            return sampler.get_chain(discard=int(_WARM_UP * time), thin=max(1, int(_THINNING * time)))
-        steps = sampler.iteration
-    raise BlicketError(f"the sampler did not converge in {_MAX_STEPS:,} steps. Fix some parameters.")
+    def logits(self, coefficients: Array) -> Array:
+        return logit(((coefficients - self._design.low) / self._range).clip(_INSIDE, 1 - _INSIDE))
+
+    def _prior(self, logits: Array) -> tuple[Array, Array, Array]:
+        """The log prior with the Jacobian of the logits, its gradient, and each coefficient's slope by its logit."""
+        design, (below, above) = self._design, log_sigmoids(logits)
+        z, slopes = (
+            (self.coefficients(logits) - design.centre) / design.spread,
+            self._range * np.exp(below + above),
+        )
+        return (below + above - z**2 / 2).sum(1), 1 - 2 * np.exp(above) - z / design.spread * slopes, slopes
+
+    def __call__(self, logits: Array) -> Array:
+        counts = self._weights.counts
+        logs = self._objective.by_pattern(self.coefficients(logits), self._weights.patterns[counts.indices])
+        return logs @ counts.data + self._prior(logits)[0]
+
+    def with_gradient(self, logits: Array) -> tuple[Array, Array]:
+        weights = self._weights[np.zeros(len(logits), int)]
+        value, gradient, _ = self._objective.derivatives(self.coefficients(logits), weights)
+        prior, prior_gradient, slopes = self._prior(logits)
+        return value + prior, gradient * slopes + prior_gradient
