@@ -33,10 +33,10 @@ _DURATION, _MAX_LEAPS = (
 
 
 class Density(Protocol):
-    def __call__(self, x: Array) -> Array:
+    def __call__(self, x: Array, /) -> Array:
         """The log density at some points (points, dimensions), up to a constant."""
 
-    def with_gradient(self, x: Array) -> tuple[Array, Array]: ...
+    def with_gradient(self, x: Array, /) -> tuple[Array, Array]: ...
 
 
 def sample(density: Density, guesses: Array, rng: np.random.Generator) -> Array:

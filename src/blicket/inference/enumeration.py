@@ -11,9 +11,9 @@ a member's *shortfall* is how many fewer it has.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -67,10 +67,11 @@ class Classes:
             logs[part] = (counts * np.log(counts / counts.sum(1, keepdims=True))).sum((1, 2))
         return logs
 
-    def log_bound(self, exponent: float) -> float:
-        """The log of an upper bound on the tempered likelihood, summed over assignments."""
-        sizes = np.log(np.diff(self.starts), dtype=np.float32)
-        return float(log_sum_exp(sizes + np.float32(exponent) * self.saturated.astype(np.float32)))
+    @cached_property
+    def log_bound(self) -> Callable[[float], float]:
+        """From an exponent to the log of an upper bound on the tempered likelihood, summed over assignments."""
+        sizes, logs = np.log(np.diff(self.starts), dtype=np.float32), self.saturated.astype(np.float32)
+        return cache(lambda exponent: float(log_sum_exp(sizes + np.float32(exponent) * logs)))
 
     def prune(self, exponent: float, cutoff: float) -> Array:
         """The classes that remain once those worth at most exp(-cutoff) of that bound in all are dropped."""

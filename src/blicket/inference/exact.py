@@ -15,7 +15,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,12 +25,12 @@ from blicket.inference.arrays import CACHE_ELEMENTS, IMPOSSIBLE, TINY, Array, ch
 from blicket.inference.enumeration import FEW_OBJECTS
 from blicket.inference.forms import Form
 from blicket.inference.integrand import Integrand
-from blicket.inference.likelihood import Tabulator, classes_for
+from blicket.inference.likelihood import Tabulator, classes_for, tabulator
 from blicket.inference.priors import Prior, Priors
-from blicket.inference.quadrature import Grid, Transform, continuous_axis, discrete_axis
+from blicket.inference.quadrature import Axis, Grid, Transform, continuous_axis, discrete_axis
 from blicket.progress import track
 
-_TOLERANCE = 3e-4  # on the alternating sum, for an error of about 1e-7
+TOLERANCE = 3e-4  # on the alternating sum, for an error of about 1e-7
 _NONSMOOTH_TOLERANCE = 3e-8  # with a kink or a jump in the form, the error is as large as that sum
 
 _SPACING = 0.8  # in standard deviations of the posterior's peak; this usually meets the tolerance at once
@@ -92,7 +92,9 @@ def node_spacing(curvature: Array | float, events: float) -> Array:
     return 2 ** (np.floor(8 * np.log2(wanted)) / 8)
 
 
-def transforms(form: Form, first: Prior, second: Prior, integrand: Integrand) -> list[Transform | None]:
+def transforms(
+    form: Form, first: Prior, second: Prior, widest: int, asks_rule: bool
+) -> list[Transform | None]:
     """For each parameter, a scale on which the integrand is smooth under all these priors; None for a choice."""
     if first.extreme or second.extreme:
         raise BlicketError("a prior is too narrow or too extreme to integrate. Use a more moderate one.")
@@ -107,13 +109,13 @@ def transforms(form: Form, first: Prior, second: Prior, integrand: Integrand) ->
         if form.logistic and axis == 0:
             low = min(low, -second.tail_bounds(_BIAS_CUTOFF)[1])  # a gain matters once it reaches 1 / bias
         elif form.logistic:
-            width, steps = _bias_steps(first, integrand)
+            width, steps = _bias_steps(first, widest, asks_rule)
             low = min(low, math.log(width) - 1)
         found.append(Transform(prior.kind, math.floor(low), math.ceil(high), steps))
     return found
 
 
-def _bias_steps(gain: Prior, integrand: Integrand) -> tuple[float, tuple[tuple[int, float], ...]]:
+def _bias_steps(gain: Prior, widest: int, asks_rule: bool) -> tuple[float, tuple[tuple[int, float], ...]]:
     """The width of the logistic form's steps, and the (place, width) of each along the bias.
 
     At a high gain the likelihood steps wherever the bias passes a number of blickets on the machine. The
@@ -121,18 +123,57 @@ def _bias_steps(gain: Prior, integrand: Integrand) -> tuple[float, tuple[tuple[i
     """
     log_gain = gain.tail_bounds(_GAIN_CUTOFF)[1]
     width = 2.0 ** min(-1, math.floor(math.log2(_STEP_WIDTH) - log_gain / math.log(2)))
-    jumps = 2 if any(proposition.kind == "rule" for proposition in integrand.propositions) else 0
-    places = range(1, max(integrand.widest, jumps) + 1)
+    jumps = 2 if asks_rule else 0
+    places = range(1, max(widest, jumps) + 1)
     return width, tuple((n, _RULE_WIDTH if n <= jumps else width) for n in places)
 
 
-class Integrator:
-    """Integrates for one form and one exponent (the inverse temperature), to an error of 1e-6."""
+@lru_cache(maxsize=256)
+def _covering_grid(
+    form: Form,
+    pair: tuple[Prior, Prior],
+    shape: tuple[int, bool],
+    events: int,
+    cutoff: float,
+    widening: float,
+) -> Grid | None:
+    """`Integrator._grid`. Episodes of about one size get the same, and so can share their tables."""
+    axes = []
+    for prior, transform in zip(pair, transforms(form, *pair, *shape), strict=True):
+        if transform is None:
+            axes.append(discrete_axis(prior.atoms))
+            continue
+        spacing = float(node_spacing(prior.curvature.max(), events))
+        if transform.steps:  # a narrow prior's fine spacing would be wasted on them
+            transform = replace(
+                transform, stretch=2 ** math.ceil(math.log2(spacing / node_spacing(0, events)))
+            )
+        first, last = transform.index_range(widening * spacing, prior.tail_bounds(cutoff))
+        if last - first > _MAX_FIRST_AXIS:
+            return None
+        axes.append(continuous_axis(transform, widening * spacing, first, last))
+    return axes[0], axes[1]
 
-    def __init__(self, form: Form, exponent: float) -> None:
+
+@lru_cache(maxsize=32)
+def _enveloped(axis: Axis, prior: Prior) -> tuple[Array, Array]:
+    """The priors' greatest log weight at each node, and in that unit the weights of both sums (batch, 2, nodes)."""
+    logs = axis.log_weights(prior)
+    return logs.max(0), np.exp(logs - logs.max(0))[:, None] * axis.signs
+
+
+class Integrator:
+    """Integrates for one form and one exponent (the inverse temperature).
+
+    The error is about the square of the `tolerance`, and so within 1e-6 by default.
+    """
+
+    def __init__(self, form: Form, exponent: float, tolerance: float = TOLERANCE) -> None:
         self.form, self.exponent = form, exponent
-        self._tolerance = _TOLERANCE if form.smooth else _NONSMOOTH_TOLERANCE
-        self._tabulator = lru_cache(maxsize=4)(partial(Tabulator, form, exponent))
+        self._tolerance = tolerance if form.smooth else _NONSMOOTH_TOLERANCE
+        self._widening = math.log(TOLERANCE) / math.log(
+            tolerance
+        )  # of the spacing: convergence is exponential
 
     def __call__(self, integrand: Integrand, priors: Priors) -> Array:
         """The propositions' probabilities, and last the log evidence: (batch, propositions + 1).
@@ -175,7 +216,10 @@ class Integrator:
     ) -> Iterator[tuple[slice, Tabulator]]:
         """Slices of the first axis that fit in memory with `per_node` numbers a node, and a tabulator for each."""
         for slab in track(chunks(len(grid[0]), _SLAB // (per_node * len(grid[1]))), "Integrating"):
-            yield slab, self._tabulator(grid, range(len(grid[0]))[slab], cutoff, allow_single)
+            yield (
+                slab,
+                tabulator(self.form, self.exponent, grid, range(len(grid[0]))[slab], cutoff, allow_single),
+            )
 
     def _first_cutoff(self, integrand: Integrand) -> float:
         """A first guess at the cutoff, rounded up to a power of √2 so that cached axes are reused."""
@@ -228,21 +272,9 @@ class Integrator:
 
     def _grid(self, integrand: Integrand, priors: Priors, cutoff: float, coarsening: int = 1) -> Grid | None:
         """A grid that covers all these priors out to the cutoff, or None if it would be too large."""
-        axes, pair, events = [], priors.tempered(self.exponent), self.exponent * integrand.events
-        for prior, transform in zip(pair, transforms(self.form, *pair, integrand), strict=True):
-            if transform is None:
-                axes.append(discrete_axis(prior.atoms))
-                continue
-            spacing = float(node_spacing(prior.curvature.max(), events))
-            if transform.steps:  # a narrow prior's fine spacing would be wasted on them
-                stretch = 2 ** math.ceil(math.log2(spacing / node_spacing(0, events)))
-                transform = replace(transform, stretch=stretch)
-            spacing *= coarsening
-            first, last = transform.index_range(spacing, prior.tail_bounds(cutoff))
-            if last - first > _MAX_FIRST_AXIS:
-                return None
-            axes.append(continuous_axis(transform, spacing, first, last))
-        return axes[0], axes[1]
+        pair, events = priors.tempered(self.exponent), self.exponent * integrand.events
+        shape = integrand.widest, integrand.asks_rule
+        return _covering_grid(self.form, pair, shape, math.ceil(events), cutoff, coarsening * self._widening)
 
     def _integrate(self, integrand: Integrand, priors: Priors, grid: Grid, cutoff: float) -> Solution:
         """Apply the quadrature rule once, on this grid, and diagnose the result."""
@@ -284,9 +316,9 @@ class Integrator:
         that a posterior deep in their tails does not underflow. With one prior the total can be summed out as
         the table is made, which shrinks it.
         """
-        logs = [axis.log_weights(p) for axis, p in zip(grid, priors.tempered(self.exponent), strict=True)]
-        envelopes = [log.max(0) for log in logs]
-        first, second = (np.exp(logs[i] - envelopes[i])[:, None] * grid[i].signs for i in range(2))
+        envelopes, (first, second) = zip(
+            *map(_enveloped, grid, priors.tempered(self.exponent), strict=True), strict=True
+        )
         z_prior, early_z_prior = np.exp(log_z_prior - log_z_prior.max(1, keepdims=True)), None
         if len(priors) == 1 and integrand.propositions:
             z_prior, early_z_prior = np.ones((1, 1)), z_prior[0]
@@ -296,10 +328,10 @@ class Integrator:
             outputs * z_prior.shape[1], integrand.objects + (outputs * sizes[-1] if len(sizes) > 1 else 0)
         )
         allow_single = np.abs(np.diff(log_z_prior)).max(initial=0) * max(sizes) < _SINGLE_MAX_RATE
-        for slab, tabulator in self.slabs(grid, cutoff, per_node, allow_single):
-            values, log_scale = tabulator.table(integrand, early_z_prior)
+        for slab, tables in self.slabs(grid, cutoff, per_node, allow_single):
+            values, log_scale = tables.table(integrand, early_z_prior)
             log_scale = log_scale.reshape(-1, len(grid[1])) + envelopes[0][slab, None] + envelopes[1]
-            values *= np.exp(log_scale - log_scale.max()).ravel()
+            values = values * np.exp(log_scale - log_scale.max()).ravel()
             sums = _contract(values, first[:, :, slab], second, z_prior)
             mass = (z_prior[0] @ values[0]).reshape(log_scale.shape)
             yield log_scale.max(), sums, mass, z_prior[0] * values[0].sum(1)

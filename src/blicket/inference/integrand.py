@@ -61,6 +61,10 @@ class Integrand:
         masks += [mask for kind, mask, _ in self.propositions if kind == "activates"]
         return max((mask.bit_count() for mask in masks), default=0)
 
+    @property
+    def asks_rule(self) -> bool:
+        return any(proposition.kind == "rule" for proposition in self.propositions)
+
 
 def connected_components[T](factors: Mapping[T, set[Any]]) -> list[list[T]]:
     """The connected components of a bipartite graph, given each item's factors (such as an object's events).

@@ -51,7 +51,7 @@ def joint_posterior(integrator: Integrator, integrand: Integrand, prior: Priors)
     for slab, tabulator in integrator.slabs(grid, solution.cutoff, integrand.objects + sums.shape[1]):
         others, log_scale = tabulator.product(integrand.components[:-1])
         log_scale = log_scale + (first[slab, None] + second).ravel() + log_constant
-        rule = form.rule(*tabulator.nodes) if form.rule and rules > 1 else np.zeros(tabulator.size)
+        rule = tabulator.rules if rules > 1 else np.zeros(tabulator.size)
         in_rule = rule == np.arange(rules)[:, None]
         for total, which in tabulator.class_groups(classes):
             log_weights = log_scale + safe_log(z_prior[total : total + others.shape[1]] @ others[0])

@@ -6,7 +6,7 @@ combine by convolution over the total. The tables do not depend on the prior, so
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from blicket.progress import track
 _MIN_CLASSES, _MAX_CLASSES = 16, 512  # handled together: enough for matrix products to be efficient
 _MAX_COUNTS = 2**22  # elements in their `Classes.counts`, which bounds memory
 _MAX_SHARED_NODES = 10_000  # on larger grids, the outcomes' probabilities take too much memory to keep
+_KEPT_OUTCOMES = 6  # tables of them on each grid
 _SINGLE_MAX_NATS = 100  # single precision's rounding grows with the log likelihood, and nears 1e-6 here
 _SINGLE_MIN_CLASSES, _SINGLE_MIN_NODES = 128, 1000  # with fewer, that rounding does not average away
 _SINGLE_MIN_LOG = -80  # exp of anything much lower is subnormal in single precision, and so very slow
@@ -38,10 +39,12 @@ def classes_for(form: Form, component: Component) -> Classes:
     return partition(component, form.logistic, form.uses_total, use_shortfalls=True)
 
 
-@lru_cache(maxsize=16)
-def _shared_outcomes(form: Form, grid: Grid, rows: range) -> dict[tuple[int, int], Array]:
-    """An empty dictionary that, being cached, every `Tabulator` on these rows shares for `log_outcomes`."""
-    return {}
+def tabulator(
+    form: Form, exponent: float, grid: Grid, rows: range, cutoff: float, allow_single: bool = False
+) -> Tabulator:
+    """One that is shared with earlier calls, unless its tables would take too much memory to keep."""
+    kept = _small_tabulators if len(rows) * len(grid[1]) <= _MAX_SHARED_NODES else _large_tabulators
+    return kept(form, exponent, grid, rows, cutoff, allow_single)
 
 
 class Tabulator:
@@ -52,42 +55,33 @@ class Tabulator:
     """
 
     def __init__(
-        self, form: Form, exponent: float, grid: Grid, rows: range, cutoff: float, allow_single: bool = False
+        self, form: Form, exponent: float, grid: Grid, rows: range, cutoff: float, allow_single: bool
     ) -> None:
         self.form, self.exponent, self.cutoff, self.allow_single = form, exponent, cutoff, allow_single
         self.first, self.second = grid[0].values[rows.start : rows.stop], grid[1].values
         self.size = len(self.first) * len(self.second)
-        shared = self.size <= _MAX_SHARED_NODES and not form.uses_total
-        self._outcomes = _shared_outcomes(form, grid, rows) if shared else {}
-        self._tables: dict[Component, LikelihoodTable] = {}
+        self._log_outcomes = lru_cache(maxsize=_KEPT_OUTCOMES)(
+            partial(_log_outcomes, form, self.first, self.second)
+        )
         self._empty_product = LikelihoodTable(np.ones((1, 1, self.size)), np.zeros(self.size))
         self._last_product: tuple[tuple[Component, ...], LikelihoodTable] = (), self._empty_product
 
     @cached_property
-    def nodes(self) -> tuple[Array, Array]:
-        """The two parameters' values at each node."""
-        return np.repeat(self.first, len(self.second)), np.tile(self.second, len(self.first))
+    def rules(self) -> Array:
+        """The machine's rule at each node."""
+        assert self.form.rule
+        return self.form.rule(np.repeat(self.first, len(self.second)), np.tile(self.second, len(self.first)))
 
     def log_outcomes(self, widest: int, total: int) -> Array:
         """log P(failure) and log P(activation), with 0 … widest blickets on: (2, widest + 1, nodes)."""
-        total = total if self.form.uses_total else 0
-        if (widest, total) not in self._outcomes:
-            if self.form.uses_total:
-                self._outcomes.clear()  # there are many totals, and they are visited in turn
-            logs = np.empty((2, widest + 1, self.size))
-            for n in range(widest + 1):
-                on = min(n, total) if self.form.uses_total else n  # a form need not be defined for n > m
-                with np.errstate(divide="ignore"):
-                    logs[0, n], logs[1, n] = log_sigmoids(self.form.log_odds(on, total, *self.nodes))
-            self._outcomes[widest, total] = logs
-        return self._outcomes[widest, total]
+        return self._log_outcomes(widest, total if self.form.uses_total else 0)
 
     def table(self, integrand: Integrand, z_prior: Array | None = None) -> LikelihoodTable:
         """The integrand's table or, given `z_prior` (totals,), its sum over totals."""
         *others, last = integrand.components
         if not others:
             return self._component_table(last, integrand.propositions, z_prior)
-        earlier, table = self.product(tuple(others)), self._component_table(last, integrand.propositions)
+        earlier, table = self.product(tuple(others)), self._table(last, integrand.propositions)
         if z_prior is None:
             return _convolve(earlier, table)
         # For each total of the last component, sum the others out first: (its totals, nodes).
@@ -101,12 +95,15 @@ class Tabulator:
         if components[: len(done)] != done:
             done, table = (), self._empty_product
         for component in components[len(done) :]:
-            if component not in self._tables:
-                self._tables[component] = self._component_table(component, ())
-            factor = self._tables[component]
+            factor = self._table(component, ())
             table = factor if table is self._empty_product else _convolve(table, factor)
         self._last_product = components, table
         return table
+
+    def _table(self, component: Component, propositions: tuple[Proposition, ...]) -> LikelihoodTable:
+        """One component's table, which is kept for other episodes and later calls. It must not be changed."""
+        is_small = (1 + len(propositions)) * (component.size + 1) * self.size <= CACHE_ELEMENTS
+        return (_small_tables if is_small else _large_tables)(self, component, propositions)
 
     def class_groups(self, classes: Classes, size: int = _MAX_CLASSES) -> Iterator[tuple[int, Array]]:
         """The classes that survive pruning, up to `size` at a time, and the entry in `totals` that they share."""
@@ -203,10 +200,24 @@ class Tabulator:
             elif proposition.kind == "activates":
                 values[index] = (own * activation[: len(own)]).sum(0)
             else:
-                assert self.form.rule
-                values[index] = np.where(self.form.rule(*self.nodes) == proposition.value, sums[0], 0)
+                values[index] = np.where(self.rules == proposition.value, sums[0], 0)
             term += proposition.terms
         return values
+
+
+_small_tabulators, _large_tabulators = lru_cache(maxsize=32)(Tabulator), lru_cache(maxsize=2)(Tabulator)
+_small_tables = lru_cache(maxsize=128)(Tabulator._component_table)
+_large_tables = lru_cache(maxsize=4)(Tabulator._component_table)
+
+
+def _log_outcomes(form: Form, first: Array, second: Array, widest: int, total: int) -> Array:
+    logs = np.empty((2, widest + 1, len(first) * len(second)))
+    nodes = np.repeat(first, len(second)), np.tile(second, len(first))
+    for n in range(widest + 1):
+        on = min(n, total) if form.uses_total else n  # a form need not be defined for n > m
+        with np.errstate(divide="ignore"):
+            logs[0, n], logs[1, n] = log_sigmoids(form.log_odds(on, total, *nodes))
+    return logs
 
 
 def _discounted_sums(counts: Array, discounts: Array, likelihoods: Array) -> Array:

@@ -6,6 +6,7 @@ scale both are exponential families: log p(u) = natural · statistics(u) - log n
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -44,6 +45,16 @@ class Prior:
     @staticmethod
     def choice(atoms: tuple[float, ...], weights: Array) -> Prior:
         return Prior("choice", safe_log(weights), atoms)
+
+    @cached_property
+    def _key(self) -> tuple[object, ...]:
+        return self.kind, self.natural.tobytes(), self.atoms
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Prior) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
 
     def __getitem__(self, rows: Array | slice) -> Prior:
         return Prior(self.kind, self.natural[rows], self.atoms)

@@ -18,9 +18,8 @@ import numpy as np
 from blicket.errors import BlicketError
 from blicket.inference.arrays import CACHE_ELEMENTS, TINY, Array, chunks
 from blicket.inference.exact import Integrator, node_spacing, transforms
-from blicket.inference.forms import Form
 from blicket.inference.integrand import Integrand
-from blicket.inference.likelihood import Tabulator
+from blicket.inference.likelihood import Tabulator, tabulator
 from blicket.inference.priors import Prior, Priors
 from blicket.inference.quadrature import Grid, continuous_axis, discrete_axis
 from blicket.inference.weights import CUTOFF, Weights, weigh
@@ -92,7 +91,8 @@ class Surrogate:
         )
         level = _LEVELS[max(refinement - is_large, -1)]
         self._grid = grid = _grid(integrator, integrands, like, level)
-        self._integrator, self._tolerance = integrator, level.tolerance
+        self._tolerance = level.tolerance
+        self._integrator = Integrator(integrator.form, integrator.exponent, level.tolerance)
         self.nbytes = 8 * int(sizes.sum()) * len(grid[0]) * len(grid[1])
         if self.nbytes > MAX_BYTES:
             raise BlicketError(
@@ -100,14 +100,12 @@ class Surrogate:
                 f"the limit is {MAX_BYTES / 2**30:.0f}. Take fewer conditions or people at once, or fix the prior."
             )
         table, self._scales = np.empty((sizes.sum(), len(grid[0]) * len(grid[1]))), np.empty(sizes.sum())
-        tabulator, self._log_scales = (
-            _tabulator(integrator.form, integrator.exponent, grid),
-            np.empty(len(sizes)),
-        )
+        tables = tabulator(integrator.form, integrator.exponent, grid, range(len(grid[0])), _CUTOFF)
+        self._log_scales = np.empty(len(sizes))
         for index, end in enumerate(track(sizes.cumsum().tolist(), "Tabulating")):
             own = slice(end - sizes[index], end)
             self._log_scales[index] = _tabulate(
-                tabulator, self._integrands[index], table[own], self._scales[own]
+                tables, self._integrands[index], table[own], self._scales[own]
             )
         self._table = table.reshape(len(table), len(grid[0]), len(grid[1]))
         self._urns, start, first = [], 0, 0
@@ -171,12 +169,9 @@ def _grid(integrator: Integrator, integrands: Sequence[Integrand], like: Priors,
     first, second = (extremes.get(prior.kind, prior) for prior in (like.first, like.second))
     events = integrator.exponent * max(integrand.events for integrand in integrands)
     spacing = float(node_spacing(0, min(events, _FULL_EVENTS + _LATER_SHARE * events))) * level.spacing
-    union = Integrand(
-        tuple(component for integrand in integrands for component in integrand.components),
-        propositions=tuple(proposition for integrand in integrands for proposition in integrand.propositions),
-    )
+    shape = max(each.widest for each in integrands), any(each.asks_rule for each in integrands)
     axes = []
-    for prior, scale in zip((first, second), transforms(integrator.form, first, second, union), strict=True):
+    for prior, scale in zip((first, second), transforms(integrator.form, first, second, *shape), strict=True):
         if scale is None:
             axes.append(discrete_axis(prior.atoms))
         else:
@@ -186,13 +181,9 @@ def _grid(integrator: Integrator, integrands: Sequence[Integrand], like: Priors,
     return axes[0], axes[1]
 
 
-def _tabulator(form: Form, exponent: float, grid: Grid) -> Tabulator:
-    return Tabulator(form, exponent, grid, range(len(grid[0])), _CUTOFF)
-
-
-def _tabulate(tabulator: Tabulator, integrand: Integrand, slices: Array, scales: Array) -> float:
+def _tabulate(tables: Tabulator, integrand: Integrand, slices: Array, scales: Array) -> float:
     """Write an integrand's slices, each total's scaled to a peak of 1, and those scales. Returns their log unit."""
-    values, log_scale = tabulator.table(integrand)
+    values, log_scale = tables.table(integrand)
     slices, unit = slices.reshape(values.shape), log_scale.max()
     np.multiply(values, np.exp(np.maximum(log_scale - unit, _MIN_LOG)), out=slices)
     scales.reshape(values.shape[:2])[:] = peaks = slices[0].max(1) + TINY

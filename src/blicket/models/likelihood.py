@@ -92,7 +92,7 @@ class Likelihood:
             return Expansion(found[0], found[..., None], lambda: [np.ones(found.shape[1:])])
 
         tendency, log_shares = tendencies(level)
-        parts = []
+        parts: list[tuple[list[Array], Callable | None]] = []
         for terms, own in self._parts:
             if terms.latent:
                 arguments = terms.latent.arguments(beliefs[:, own], people.values)
@@ -102,9 +102,9 @@ class Likelihood:
             else:
                 parts.append(([by_term(terms.log_probability(beliefs[:, own], people.values))], None))
         parts.append(([by_term(log_weights.reshape(-1, 1))], None))
-        found = _over_tendencies(parts, tendency)
-        found.logs[:, -1] += np.tile(log_shares, len(people.kind))
-        return found
+        expansion = _over_tendencies(parts, tendency)
+        expansion.logs[:, -1] += np.tile(log_shares, len(people.kind))
+        return expansion
 
 
 def _is_fixed(responses: ResponseModel, model: Model) -> bool:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,11 @@ from blicket.models.response_models.links import Link
 from blicket.study.parts import Task
 
 MAX_VARYING = 2  # each multiplies the points at which the learner is evaluated by 12 or more
+
+
+@cache
+def _defaults(link: Link, *response_models: Any) -> dict[str, Parameter]:
+    return {p.name: p for p in (*(p for each in response_models for p in each.parameters(link)), PERSON_SD)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,8 +93,7 @@ class Model:
         return dict(self.own_responses).get(question_type, RESPONSE_MODELS[question_type])
 
     def _response_defaults(self) -> dict[str, Parameter]:
-        own = (p for each in RESPONSE_MODELS.values() for p in each.parameters(self.link))
-        return {p.name: p for p in (*own, PERSON_SD)}
+        return _defaults(self.link, *RESPONSE_MODELS.values())
 
     @cached_property
     def _carried(self) -> dict[str, Parameter]:

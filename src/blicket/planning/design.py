@@ -23,7 +23,7 @@ from blicket.planning.nuisances import spread_notes, with_nuisances
 from blicket.planning.parallel import Workers
 from blicket.planning.simulate import GeneratingModel, load_generating_models
 from blicket.planning.space import Budget, Space, split_at_questions
-from blicket.planning.utility import Precision, Separation, Utility
+from blicket.planning.utility import Precision, Predicted, Separation, Utility
 from blicket.results import Result, Table
 from blicket.study import Condition, Study, StudySource, load_study
 from blicket.study.box import BOX
@@ -207,11 +207,18 @@ def _space(like: Study | None, models: Sequence[ModelSource] | ModelSource, budg
 
 
 def _scorer(utility: Utility) -> Callable[[Sequence[Sequence[Condition]]], float]:
+    """A change to one phase leaves the predictions for those before it, so each phase's are kept."""
     predict = cache(utility.predict)
+
+    @cache
+    def by_phase(condition: Condition) -> list[Predicted]:
+        whole = split_at_questions(condition, "candidate")
+        ends = [end for end, phase in enumerate(whole.phases, 1) if phase.questions]
+        return [predict(replace(whole, phases=whole.phases[:end])) for end in ends]
 
     def score(arms: Sequence[Sequence[Condition]]) -> float:
         try:
-            return utility([[predict(split_at_questions(own, "candidate")) for own in arm] for arm in arms])
+            return utility([[found for own in arm for found in by_phase(own)] for arm in arms])
         except ZeroProbability:
             return math.inf
 

@@ -37,7 +37,7 @@ _STEP = 0.02  # for derivatives; large, since the search's predictions are rough
 
 
 class Predicted(NamedTuple):
-    """What the models say of one condition."""
+    """What the models say of one phase's questions."""
 
     batches: list[Array]  # each one's stabilised predictions: (settings, cells)
     correlations: Array  # (cells,): between two of one person's answers
@@ -53,14 +53,16 @@ class Utility:
         self.person_sd = float(np.mean([truth.model[PERSON_SD.name].value for truth in truths]))
 
     def predict(self, condition: Condition) -> Predicted:
+        """For the questions of its last phase."""
         study, found = Study((condition,), scale=self.example.scale), []
+        items = [item for item in study.items if item.phase == len(condition.phases) - 1]
         for model, values in self.batches:
-            bound = BoundModel(model, study, seed=self.seed)
+            bound = BoundModel(model, study, items, self.seed)
             found.append(bound.stabilised(bound.batch(values), Search(frozenset(values), refinement=-1)))
         return Predicted(found, bound.correlations(self.person_sd))
 
     def __call__(self, arms: Sequence[Sequence[Predicted]]) -> float:
-        """From what `predict` gave for each condition of each arm."""
+        """From what `predict` gave for each phase of each arm."""
         whitened = []
         for arm in arms:
             whitening = _whitening(np.concatenate([own.correlations for own in arm])) / np.sqrt(len(arms))

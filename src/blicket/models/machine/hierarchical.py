@@ -10,7 +10,7 @@ from blicket.errors import BlicketError, at
 from blicket.inference import joint
 from blicket.inference.arrays import Array, distinct_rows
 from blicket.inference.enumeration import subsets
-from blicket.inference.exact import Integrator
+from blicket.inference.exact import TOLERANCE, Integrator
 from blicket.inference.forms import Form
 from blicket.inference.integrand import Integrand, Proposition
 from blicket.inference.priors import Priors
@@ -29,6 +29,7 @@ MAX_JOINT = 20  # objects whose every assignment is held at once
 _MAX_PROPOSITIONS = 128  # a wider query is quicker from the joint posterior
 _MAX_LISTED, _MIN_LISTED_MASS = 1024, 1e-12  # keep the tables of assignments and of nodes short
 _RATE_BINS = 100
+_ROUGH_TOLERANCE = 1e-2  # for an error of about 1e-4
 _CACHED_PLANS = 64  # a search over `memory` comes back to a few dozen values
 _RULES = tuple(Proposition("rule", value=rule) for rule in range(len(RULES)))
 
@@ -238,6 +239,7 @@ class _Beliefs:
 
     def __call__(self, values: Values, search: Search | None) -> Array:
         tabulated = self.learner.tabulated({name: column.max() for name, column in values.items()})
+        tolerance = _ROUGH_TOLERANCE if search and search.refinement < 0 else TOLERANCE
         if search and search.free.isdisjoint(values.keys() - set(tabulated)):
             search = None  # a surrogate pays only if the prior varies
         settings = np.stack([values[name] for name in tabulated], 1)
@@ -246,19 +248,24 @@ class _Beliefs:
         for group, first in enumerate(firsts):
             rows = which == group if len(firsts) > 1 else slice(None)
             part = {name: column[rows] for name, column in values.items()}
-            beliefs[rows] = self._for_one_table(part, settings[first], search)
+            beliefs[rows] = self._for_one_table(part, settings[first], search, tolerance)
         return beliefs
 
-    def _for_one_table(self, values: Values, setting: Array, search: Search | None) -> Array:
+    def _for_one_table(
+        self, values: Values, setting: Array, search: Search | None, tolerance: float
+    ) -> Array:
         """The beliefs for a batch in which the tabulated parameters have one `setting`."""
         form, priors = self.learner.priors(values)
         if self.needs_rule and form.rule is None:
             raise BlicketError("a form of your own has no rules to ask about. Ask about activation instead.")
-        jobs, integrator = self.plan(values["memory"][0]), Integrator(form, 1 / values["temperature"][0])
+        jobs, integrator = (
+            self.plan(values["memory"][0]),
+            Integrator(form, 1 / values["temperature"][0], tolerance),
+        )
         beliefs = np.empty((len(priors), self.width))
         if search and (direct := [job for job in jobs if isinstance(job, _DirectJob)]):
             key = search.refinement, *setting
-            surrogate, sources, columns = self.surrogates[key] = self.surrogates.pop(key, None) or _surrogate(
+            surrogate, sources, columns = self.surrogates[key] = self.surrogates.pop(key, ()) or _surrogate(
                 integrator, direct, priors, search.refinement
             )
             while sum(own.nbytes for own, _, _ in self.surrogates.values()) > MAX_BYTES:
