@@ -72,8 +72,12 @@ class Solution(NamedTuple):
     too_coarse: Array  # (batch, 2): whether each axis's alternating sum exceeds the tolerance
     needed_cutoff: Array  # (batch,): the least at which what is dropped is negligible
     underflow: Array  # (batch,): whether the evidence is too small to trust
-    marginals: tuple[Array, Array]  # under the batch's first prior, the posterior mass at each axis's nodes
+    mass: Array  # under the batch's first prior, the posterior mass at each node: (first axis, second axis)
     totals: Array  # likewise the posterior over the total, if there are no propositions
+
+    @property
+    def marginals(self) -> tuple[Array, Array]:
+        return self.mass.sum(1), self.mass.sum(0)
 
     @property
     def failed(self) -> Array:
@@ -165,15 +169,15 @@ def _enveloped(axis: Axis, prior: Prior) -> tuple[Array, Array]:
 class Integrator:
     """Integrates for one form and one exponent (the inverse temperature).
 
-    The error is about the square of the `tolerance`, and so within 1e-6 by default.
+    The error is about the square of the `tolerance`, and so within 1e-6 by default. What is truncated is a further
+    `margin` nats below negligible.
     """
 
-    def __init__(self, form: Form, exponent: float, tolerance: float = TOLERANCE) -> None:
-        self.form, self.exponent = form, exponent
-        self._tolerance = tolerance if form.smooth else _NONSMOOTH_TOLERANCE
-        self._widening = math.log(TOLERANCE) / math.log(
-            tolerance
-        )  # of the spacing: convergence is exponential
+    def __init__(self, form: Form, exponent: float, tolerance: float = TOLERANCE, margin: float = 0) -> None:
+        self.form, self.exponent, self._margin = form, exponent, margin
+        self.tolerance = tolerance if form.smooth else _NONSMOOTH_TOLERANCE
+        # Convergence is exponential, so the spacing goes as one over the log of the tolerance.
+        self._widening = math.log(TOLERANCE) / math.log(tolerance) if form.smooth else 1
 
     def __call__(self, integrand: Integrand, priors: Priors) -> Array:
         """The propositions' probabilities, and last the log evidence: (batch, propositions + 1).
@@ -223,7 +227,7 @@ class Integrator:
 
     def _first_cutoff(self, integrand: Integrand) -> float:
         """A first guess at the cutoff, rounded up to a power of √2 so that cached axes are reused."""
-        wanted = max(_MIN_CUTOFF, _NEGLIGIBLE + _CUTOFF_PER_OBJECT * integrand.objects)
+        wanted = max(_MIN_CUTOFF, _NEGLIGIBLE + _CUTOFF_PER_OBJECT * integrand.objects) + self._margin
         return 2 ** (math.ceil(2 * math.log2(wanted)) / 2)
 
     def _next_cutoff(self, integrand: Integrand, solution: Solution) -> float:
@@ -253,7 +257,7 @@ class Integrator:
         first, second = solution.grid
         curvature = self.exponent * integrand.events + solution.needed_cutoff[0]
         curvature += sum(own.curvature[0] for own in prior.tempered(self.exponent))
-        floor = -_NEGLIGIBLE_NODE - curvature * (first.spacing + second.spacing) ** 2 / 8
+        floor = -_NEGLIGIBLE_NODE - self._margin - curvature * (first.spacing + second.spacing) ** 2 / 8
         keep = [safe_log(mass) > floor for mass in solution.marginals]
         return first.refine(keep[0], halve[0]), second.refine(keep[1], halve[1])
 
@@ -297,10 +301,10 @@ class Integrator:
             estimates=np.column_stack([np.clip(ratios[:, 0, 1:, 0], 0, 1), log_evidence]),
             grid=grid,
             cutoff=cutoff,
-            too_coarse=errors > self._tolerance,
-            needed_cutoff=_NEGLIGIBLE + log_bound + log_z_prior.max(1) - log_evidence,
+            too_coarse=errors > self.tolerance,
+            needed_cutoff=_NEGLIGIBLE + self._margin + log_bound + log_z_prior.max(1) - log_evidence,
             underflow=evidence < _UNDERFLOW,
-            marginals=(mass.sum(1), mass.sum(0)),
+            mass=mass,
             totals=scales @ slab_totals / evidence[0],
         )
 

@@ -44,6 +44,10 @@ class Integrand:
     components: tuple[Component, ...]
     sorted_counts: tuple[float, float] = (0, 0)  # the blickets and non-blickets that were sorted in view
     propositions: tuple[Proposition, ...] = ()
+    at_least: tuple[float, int] = (
+        0,
+        0,
+    )  # `events` and `widest`, where its grid must serve longer evidence too
 
     @cached_property
     def objects(self) -> int:
@@ -52,14 +56,14 @@ class Integrand:
     @cached_property
     def events(self) -> float:
         """The number of events, each counted by its weight."""
-        return sum(weight for component in self.components for _, _, weight in component.events)
+        return max(sum(weight for own in self.components for _, _, weight in own.events), self.at_least[0])
 
     @cached_property
     def widest(self) -> int:
         """The most objects that are on the machine at once, in an event or a proposition."""
         masks = [mask for component in self.components for mask, _, _ in component.events]
         masks += [mask for kind, mask, _ in self.propositions if kind == "activates"]
-        return max((mask.bit_count() for mask in masks), default=0)
+        return max([self.at_least[1], *(mask.bit_count() for mask in masks)])
 
     @property
     def asks_rule(self) -> bool:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ MAX_VARYING = 2  # each multiplies the points at which the learner is evaluated 
 
 
 @cache
-def _defaults(link: Link, *response_models: Any) -> dict[str, Parameter]:
+def _defaults(link: Link, *response_models: type[ResponseModel]) -> dict[str, Parameter]:
     return {p.name: p for p in (*(p for each in response_models for p in each.parameters(link)), PERSON_SD)}
 
 
@@ -93,7 +92,7 @@ class Model:
         return dict(self.own_responses).get(question_type, RESPONSE_MODELS[question_type])
 
     def _response_defaults(self) -> dict[str, Parameter]:
-        return _defaults(self.link, *RESPONSE_MODELS.values())
+        return _defaults(self.link, *RESPONSE_MODELS.values())  # type: ignore[arg-type]
 
     @cached_property
     def _carried(self) -> dict[str, Parameter]:

@@ -46,11 +46,12 @@ def runs(phases: Sequence[Phase], memory: float = 1) -> list[Run]:
     """
     found: list[Run] = []
     for index, phase in enumerate(phases):
-        later = {other.name for other in phases[index + 1 :] if other.events} - {phase.name}
+        later = {other.name for other in phases[index + 1 :] if other.events} if memory != 1 else set()
+        weight = phase.weight * memory ** len(later - {phase.name})
         for _ in range(phase.repeat):
             if not phase.same_objects:
                 found.append(Run())
-            found[-1].events += [(event, phase.weight * memory ** len(later)) for event in phase.events]
+            found[-1].events += [(event, weight) for event in phase.events]
             found[-1].told.update(phase.told)
     return found
 
@@ -170,7 +171,9 @@ def _component(run: Run, names: tuple[str, ...], first: bool) -> Component:
         for event, weight in run.events
         if weight and (event.objects[0] in bits if event.objects else first)
     )
-    component = Component(len(names), events, mask(told, names), mask(filter(run.told.get, told), names))
+    component = Component(
+        len(names), tuple(sorted(events)), mask(told, names), mask(filter(run.told.get, told), names)
+    )
     if len(names) > FEW_OBJECTS and exceeds_memory(component):
         raise BlicketError(
             f"{len(names)} linked objects, with so many on the machine at once or with events of so many "

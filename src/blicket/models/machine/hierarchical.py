@@ -1,6 +1,7 @@
 """The exact hierarchical learner of Lucas, Bridgers, Griffiths & Gopnik (2014)."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
@@ -8,8 +9,8 @@ import numpy as np
 
 from blicket.errors import BlicketError, at
 from blicket.inference import joint
-from blicket.inference.arrays import Array, distinct_rows
-from blicket.inference.enumeration import subsets
+from blicket.inference.arrays import Array, chunks, distinct_rows
+from blicket.inference.enumeration import FEW_OBJECTS, subsets
 from blicket.inference.exact import TOLERANCE, Integrator
 from blicket.inference.forms import Form
 from blicket.inference.integrand import Integrand, Proposition
@@ -28,6 +29,7 @@ PROBABILITIES = ("judgment", "activates", "rule", "joint", "sets")  # the belief
 MAX_JOINT = 20  # objects whose every assignment is held at once
 _MAX_PROPOSITIONS = 128  # a wider query is quicker from the joint posterior
 _MAX_LISTED, _MIN_LISTED_MASS = 1024, 1e-12  # keep the tables of assignments and of nodes short
+_JOINT_ASSIGNMENTS = 2**13  # over all the joint posteriors that are found together
 _RATE_BINS = 100
 _ROUGH_TOLERANCE = 1e-2  # for an error of about 1e-4
 _CACHED_PLANS = 64  # a search over `memory` comes back to a few dozen values
@@ -187,16 +189,50 @@ class _JointJob(NamedTuple):
     place: str
     queries: Sequence[tuple[str, Array, slice]]  # the kind, the subsets' masks and the columns of each
 
-    def fill(self, beliefs: Array, integrator: Integrator, prior: Priors) -> None:
-        """Write the answers under one prior into its row of the beliefs."""
-        posterior = joint.joint_posterior(integrator, self.integrand, prior)
-        for kind, sets, columns in self.queries:
-            if kind in INFORMATION:
-                beliefs[columns] = joint.information_gains(posterior, sets, kind)
-            elif kind == "joint":
-                beliefs[columns] = joint.pattern_probabilities(posterior, sets)
-            else:
-                beliefs[columns] = joint.activation_probabilities(posterior, sets)
+
+def _families[Job: (_DirectJob, _JointJob)](jobs: Iterable[Job]) -> list[list[Job]]:
+    """Those that can share their work, as many at a time as fit in memory."""
+    found = defaultdict(list)
+    for job in jobs:
+        found[joint.family(job.integrand)].append(job)
+    most = {key: _JOINT_ASSIGNMENTS >> own[0].integrand.components[-1].size for key, own in found.items()}
+    return [own[part] for key, own in found.items() for part in chunks(len(own), most[key])]
+
+
+def _answer_direct(
+    beliefs: Array, jobs: Sequence[_DirectJob], integrator: Integrator, priors: Priors
+) -> None:
+    """Write one family's beliefs. The jobs share a grid under one prior; a batch of priors shares one in each job."""
+    can_share = len(priors) == 1 and jobs[0].integrand.components[-1].size <= FEW_OBJECTS
+    shared = joint.shared_posteriors(integrator, [job.integrand for job in jobs], priors) if can_share else {}
+    for job in track(jobs, "Predicting"):
+        if found := shared.get(job.integrand):
+            estimates = np.array([[*map(found.probability, job.integrand.propositions), found.log_evidence]])
+        else:
+            with at(job.place):
+                estimates = integrator(job.integrand, priors)
+        beliefs[:, job.columns] = estimates[:, job.sources]
+
+
+def _answer_joint(beliefs: Array, jobs: Sequence[_JointJob], integrator: Integrator, prior: Priors) -> None:
+    """Write one family's beliefs under one prior into its row."""
+    shared = joint.shared_posteriors(integrator, [job.integrand for job in jobs], prior)
+    widest, alike = max(job.integrand.widest for job in jobs), defaultdict(list)
+    for job in track(jobs, "Predicting"):
+        with at(job.place):
+            found = shared.get(job.integrand) or joint.joint_posterior(
+                integrator, job.integrand, prior, widest
+            )
+        for kind, sets, columns in job.queries:
+            alike[kind, len(sets)].append((*found, sets, range(columns.start, columns.stop)))
+    for (kind, _), queries in alike.items():
+        *stacked, masks, places = map(np.array, zip(*queries, strict=True))
+        if kind in INFORMATION:
+            beliefs[places] = joint.information_gains(joint.Joint(*stacked), masks, kind)
+        elif kind == "joint":
+            beliefs[places] = joint.pattern_probabilities(joint.Joint(*stacked), masks)
+        else:
+            beliefs[places] = joint.activation_probabilities(joint.Joint(*stacked), masks)
 
 
 def _job(integrand: Integrand, requests: list[Request]) -> _DirectJob | _JointJob:
@@ -263,20 +299,18 @@ class _Beliefs:
             Integrator(form, 1 / values["temperature"][0], tolerance),
         )
         beliefs = np.empty((len(priors), self.width))
-        if search and (direct := [job for job in jobs if isinstance(job, _DirectJob)]):
+        direct = [job for job in jobs if isinstance(job, _DirectJob)]
+        if search and direct:
             key = search.refinement, *setting
-            surrogate, sources, columns = self.surrogates[key] = self.surrogates.pop(key, ()) or _surrogate(
-                integrator, direct, priors, search.refinement
-            )
+            kept = self.surrogates.pop(key, ()) or _surrogate(integrator, direct, priors, search.refinement)
+            surrogate, sources, columns = self.surrogates[key] = kept
             while sum(own.nbytes for own, _, _ in self.surrogates.values()) > MAX_BYTES:
                 del self.surrogates[next(iter(self.surrogates))]  # the least recently used
             beliefs[:, columns] = surrogate(priors, search.points)[:, sources]
-            jobs = [job for job in jobs if isinstance(job, _JointJob)]
-        for job in track(jobs, "Predicting"):
-            with at(job.place):
-                if isinstance(job, _DirectJob):
-                    beliefs[:, job.columns] = integrator(job.integrand, priors)[:, job.sources]
-                else:
-                    for row in range(len(priors)):
-                        job.fill(beliefs[row], integrator, priors[row : row + 1])
+        else:
+            for own in track(_families(direct), "Predicting"):
+                _answer_direct(beliefs, own, integrator, priors)
+        for family in track(_families(job for job in jobs if isinstance(job, _JointJob)), "Predicting"):
+            for row in range(len(priors)):
+                _answer_joint(beliefs[row], family, integrator, priors[row : row + 1])
         return beliefs
