@@ -6,8 +6,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
 
 import blicket
+from blicket.present.colours import group_colours
 from blicket.present.plots import curves
 from blicket.present.plots.canvas import render
 
@@ -45,6 +47,19 @@ def test_each_group_keeps_its_colour_and_its_values():
     assert len(shown) == 40
     assert shown["exp2_conjunctive", "children", "D"] == 23 / 25
     assert shown["exp3_conjunctive", "adults", "G"] == 6 / 27
+
+
+def test_a_group_has_one_colour_whatever_else_is_shown():
+    usual = group_colours(["children", "adults"])
+    others = ["teens", "4-year-olds", "all", "Children"]
+    crowded = group_colours([*others, "adults"])
+    assert (crowded["Children"], crowded["adults"]) == (usual["children"], usual["adults"])
+    assert len(set(group_colours([*others, "adults", "z"]).values())) == 6
+    assert group_colours(["adults", *reversed(others)]) == crowded
+    children = blicket.read_responses(None, "lucas2014").only("children")
+    bar = blicket.summarize("lucas2014", children).plot().axes[0].patches[0]
+    line = curves.priors({"children": blicket.load_model("children")}).axes[0].lines[0]
+    assert to_hex(bar.get_facecolor()) == to_hex(line.get_color()) == usual["children"].lower()
 
 
 def test_a_fit_has_people_as_bars_and_the_model_as_points():

@@ -18,6 +18,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from blicket.errors import BlicketError
+from blicket.present.colours import GROUP_COLOURS, TURQUOISE, group_colours
 from blicket.present.plots import canvas
 from blicket.responses.table import PLACE
 from blicket.results import Record
@@ -26,7 +27,7 @@ from blicket.study.notation import NOTHING
 from blicket.study.questions import QuestionType, Scale
 from blicket.study.tasks import split_label
 
-_HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----", "++++")
+_HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----")
 _MODEL: dict = {"marker": "D", "markersize": 3.8, "color": "black", "mec": "white", "mew": 0.5, "ls": ""}
 _MISSED: dict = {"marker": "o", "markersize": 9, "mec": "#C00000", "mfc": "none", "mew": 1.1, "ls": ""}
 _MAX_BARS = 128  # questions in one panel
@@ -94,10 +95,11 @@ def set_range(axes: Axes, own: Sequence[Record], scale: Scale | None) -> str:
 def bars(table: Sequence[Record], scale: Scale | None = None) -> Figure:
     """A panel for each condition: bars for people, in a colour for each group, and diamonds for the model."""
     groups, by_type = canvas.distinct(map(_group_of, table)), canvas.group_by(table, type_of)
-    apart = len(groups) > len(canvas.COLOURS)  # each group then has panels of its own
+    apart = len(groups) > len(GROUP_COLOURS)  # each group then has panels of its own
     coloured = len(groups) > 1 and not apart
     fills = {
-        group: _fill(index, _HATCHES[index]) if coloured else _fill() for index, group in enumerate(groups)
+        group: _fill(colour, _HATCHES[sorted(groups).index(group)] if coloured else "")
+        for group, colour in _colours(groups).items()
     }
     # Where conditions ask one and the same question, as with boxes, they are what is compared.
     together = all(len({(c["phase"], c["question"]) for c in own}) == 1 for own in by_type.values())
@@ -132,8 +134,8 @@ def bars(table: Sequence[Record], scale: Scale | None = None) -> Figure:
     legend: dict[str, Artist] = {}
     if coloured:
         legend = {group: Patch(**fill) for group, fill in fills.items()}
-    elif has_people:
-        legend["people" if apart or groups[0] in ("", "all") else groups[0]] = Patch(**_fill())
+    elif has_people and not apart:
+        legend["people" if groups[0] in ("", "all") else groups[0]] = Patch(**fills[groups[0]])
     if has_people and any("prediction" in cell for cell in table):
         legend["model "] = Line2D([], [], **_MODEL)  # the space keeps it apart from a group of that name
     if any(cell.get("missed") for cell in table):
@@ -143,6 +145,11 @@ def bars(table: Sequence[Record], scale: Scale | None = None) -> Figure:
 
 def _group_of(cell: Record) -> str:
     return cell.get("group", "")
+
+
+def _colours(groups: Sequence[str]) -> dict[str, str]:
+    """Predictions belong to no group, and take the colour of everyone together."""
+    return group_colours(groups) | ({"": TURQUOISE} if "" in groups else {})
 
 
 def _question_names(own: Sequence[Record]) -> list[str]:
@@ -162,8 +169,8 @@ def _places(ticks: Sequence[str], own: Sequence[Record]) -> dict[str, int]:
     return {tick: place for place, tick in enumerate(tick for tick in heights if tick in kept)}
 
 
-def _fill(colour: int = 1, hatch: str = "") -> dict:
-    return {"facecolor": canvas.colour(colour), "edgecolor": "#ffffff99", "hatch": hatch, "linewidth": 0}
+def _fill(colour: str = TURQUOISE, hatch: str = "") -> dict:
+    return {"facecolor": colour, "edgecolor": "#ffffff99", "hatch": hatch, "linewidth": 0}
 
 
 def _draw(axes: Axes, x: np.ndarray, own: Sequence[Record], width: float, fill: dict) -> None:
@@ -229,10 +236,16 @@ def scatter(table: Sequence[Record], scale: Scale | None = None) -> Figure:
         scale = type_of(table[0]).limits
     low, high = scale or (0, 1)
     axes.plot((low, high), (low, high), "--", color="#888888", lw=0.8)
-    legend = {}
-    for index, (group, own) in enumerate(canvas.group_by(table, _group_of).items()):
+    legend, groups = {}, canvas.group_by(table, _group_of)
+    for index, (group, colour) in enumerate(_colours(list(groups)).items()):
+        own = groups[group]
         points = column(own, "prediction"), column(own, "observed")
-        style: dict = canvas.line_style(index) | {"markersize": 5, "mec": "#333333", "mew": 0.4}
+        style: dict = canvas.line_style(index) | {
+            "color": colour,
+            "markersize": 5,
+            "mec": "#333333",
+            "mew": 0.4,
+        }
         (legend[group],) = axes.plot(*points, ls="", clip_on=False, **style)
     axes.set(xlim=(low, high), ylim=(low, high), aspect="equal")
     canvas.name_axes(axes, x="Model", y="People: mean rating" if scale else "People: proportion")

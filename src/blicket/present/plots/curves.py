@@ -14,6 +14,7 @@ from blicket.inference.arrays import sigmoid
 from blicket.inference.forms import LOGISTIC
 from blicket.models.model import Model
 from blicket.models.parameters import LearnersPrior, learners_priors
+from blicket.present.colours import group_colours
 from blicket.present.plots import canvas
 from blicket.present.plots.answers import panel_title, question_name, set_range, type_of
 from blicket.results import Record
@@ -51,7 +52,8 @@ def priors(models: Mapping[str, Model]) -> Figure:
     found = [learners_priors(model.values) for model in models.values()]
     figure, axes = canvas.panels(len(found[0]))
     styles: list[dict] = [
-        {"color": canvas.colour(i), "ls": _DASHES[i % 4], "lw": 1.6} for i in range(len(models))
+        {"color": colour, "ls": _DASHES[i % 4], "lw": 1.6}
+        for i, colour in enumerate(group_colours(models).values())
     ]
     for panel, name in zip(axes, found[0], strict=True):
         _densities(panel, [own[name] for own in found], styles)
@@ -84,14 +86,15 @@ def prior_samples(models: Mapping[str, Model], count: int = 600, seed: int = 0) 
     """Logistic forms drawn from each group's prior, as in Figure 6 of Lucas et al. (2014)."""
     figure, axes = canvas.panels(len(models), size=(3.0, 2.2))
     rng, blickets = np.random.default_rng(seed), np.linspace(0, 3, 46)
-    for index, (panel, (group, model)) in enumerate(zip(axes, models.items(), strict=True)):
+    colours = group_colours(models)
+    for panel, (group, model) in zip(axes, models.items(), strict=True):
         gain, bias = (
             _distribution(learners_priors(model.values)[name]).rvs(size=(count, 1), random_state=rng)
             for name in ("gain", "bias")
         )
         chances = sigmoid(LOGISTIC.log_odds(blickets, None, gain, bias))
         lines = [np.column_stack([blickets, row]) for row in chances]
-        panel.add_collection(LineCollection(lines, color=canvas.colour(index), alpha=0.15, lw=0.6))
+        panel.add_collection(LineCollection(lines, color=colours[group], alpha=0.15, lw=0.6))
         panel.set(xlim=(0, 3), ylim=(0, 1.01), xticks=range(4), yticks=(0, 0.5, 1))
         canvas.name_axes(panel, group, "Blickets on the machine", "P(activates)")
     return canvas.finish(figure)
