@@ -96,7 +96,11 @@ def test_users_text_stays_text(folder):
 
 
 def test_nothing_identifies_a_participant(folder):
-    saved = [path.read_text("utf-8") for path in (folder / "assets").iterdir() if path.suffix != ".pdf"]
+    saved = [
+        path.read_text("utf-8")
+        for path in (folder / "assets").iterdir()
+        if path.suffix not in (".pdf", ".docx")
+    ]
     page = Page(folder / "report.html")
     for text in (page.text, str(page.tags), page.drawn, *saved):
         assert not re.search(r"Secret\d|192\.0\.2", text, re.IGNORECASE)

@@ -90,9 +90,12 @@ def compare(responses: Responses, values: dict[str, Any], **options: Any) -> Res
 @click.option("--out", metavar="FILE", help="[default: report.html]")
 @click.option("--model", help="The model to fit.  [default: the first of the task's usual rivals]")
 @click.option("--assets", metavar="FOLDER", help="Save figures there as PDF and SVG, and tables as CSV.")
+@click.option(
+    "--word", metavar="FILE", help="Save the tables for a manuscript there, for Word, in APA style."
+)
 @reference_option
 @seed_option
 def report(responses: Responses, out: str | None, **options: Any) -> Result:
     """Do the usual analysis, and write it as one HTML file."""
-    protect_outputs(out)
+    protect_outputs(out, options["word"])
     return blicket.report(responses.study, responses, out, **options)

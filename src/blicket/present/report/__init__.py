@@ -7,9 +7,10 @@ from blicket.errors import BlicketError, checks_arguments
 from blicket.files import FilePath, check_folder, protect, with_manifest, write_all
 from blicket.fitting.fit import read_with_covariates
 from blicket.fitting.sources import ModelSource, model_to_fit
-from blicket.present.report.elements import Element, Text
+from blicket.present.report.elements import Element, Listing, Text
 from blicket.present.report.methods import methods
 from blicket.present.report.sections import Analysis
+from blicket.present.report.word import manuscript_tables
 from blicket.present.templates import TEMPLATES
 from blicket.responses.reading import ResponsesSource
 from blicket.results import Result, Table
@@ -41,6 +42,7 @@ def report(
     *,
     model: ModelSource = None,
     assets: FilePath | None = None,
+    word: FilePath | None = None,
     reference: str | None = None,
     seed: int = 0,
 ) -> Report:
@@ -53,7 +55,9 @@ def report(
     out
         The HTML file; by default `report.html`, which is replaced only if blicket wrote it.
     assets
-        A folder in which to save the figures as PDF and SVG, and the tables as CSV.
+        A folder in which to save the figures as PDF and SVG, the tables as CSV, and `tables.docx`.
+    word
+        A Word file in which to save the tables for a manuscript, in APA style.
 
     Returns
     -------
@@ -67,7 +71,7 @@ def report(
     ['report.html']
     """
     inputs, path = (study, responses, model), Path("report.html" if out is None else out)
-    protect([path], (*inputs, getattr(responses, "source", None), getattr(study, "source", None)))
+    protect([path, word], (*inputs, getattr(responses, "source", None), getattr(study, "source", None)))
     if out is None and path.exists() and _GENERATOR not in path.read_bytes():
         raise BlicketError(
             f"{path}: is not known to be blicket's own. Move it, or name the report with --out."
@@ -82,16 +86,17 @@ def report(
     if chosen:
         chosen.check_task(study.task)
     sections = _write_sections(Analysis(data, chosen, reference, seed))
-    contents = {}
+    title, contents = study.title or "Report", {}
+    if word is not None or assets is not None:
+        elements = [element for own in sections.values() for element in own]
+        tables = manuscript_tables(title, [e for e in elements if isinstance(e, Listing) and not e.folded])
     if assets is not None:
-        saved = dict(
-            file for elements in sections.values() for element in elements for file in element.files()
-        )
-        protect([path, *(Path(assets, name) for name in saved)], (*inputs, data.source, study.source))
+        saved = dict(file for element in elements for file in element.files()) | {"tables.docx": tables}
+        protect([path, word, *(Path(assets, name) for name in saved)], (*inputs, data.source, study.source))
         contents = with_manifest(assets, saved)
-    page = TEMPLATES.get_template("report/template.html").render(
-        title=study.title or "Report", sections=sections
-    )
+    if word is not None:
+        contents = {Path(word): tables} | contents
+    page = TEMPLATES.get_template("report/template.html").render(title=title, sections=sections)
     contents = {path: page.encode()} | contents
     write_all(contents)
     omitted = [

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
@@ -25,16 +26,31 @@ class Text:
         return iter(())
 
 
+class Column(NamedTuple):
+    heading: str
+    is_number: bool
+
+
+def italic_runs(text: str) -> list[tuple[str, bool]]:
+    """The pieces of our own text, and whether each is a symbol, which is written between asterisks."""
+    return [(piece, bool(index % 2)) for index, piece in enumerate(text.split("*")) if piece]
+
+
 @dataclass(frozen=True)
 class Listing:
     """A table, which starts `folded` away if it only backs up a figure or a summary."""
 
     name: str
-    caption: str
+    title: str
     records: Sequence[Record]
     folded: bool = False
 
     kind = "table"
+    note = ()
+
+    @property
+    def filled_columns(self) -> list[Column]:
+        return [Column(name.replace("_", " "), is_number) for name, is_number in self.columns.items()]
 
     @property
     def columns(self) -> dict[str, bool]:
@@ -47,9 +63,9 @@ class Listing:
         }
 
     @property
-    def rows(self) -> list[list[tuple[str, bool]]]:
+    def rows(self) -> list[list[str]]:
         names = self.columns
-        return [[(shown(row.get(name)), names[name]) for name in names] for row in self.records[:_MAX_ROWS]]
+        return [[shown(row.get(name)) for name in names] for row in self.records[:_MAX_ROWS]]
 
     def files(self) -> Iterator[tuple[str, bytes]]:
         yield f"{self.name}.csv", as_csv(self.records).encode()

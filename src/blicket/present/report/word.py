@@ -1,0 +1,116 @@
+"""Tables for a manuscript, as a Word file in the style of the APA's 7th edition."""
+
+import io
+import re
+import zipfile
+from collections.abc import Sequence
+
+import docx
+from docx.document import Document
+from docx.enum.section import WD_ORIENT
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
+from docx.shared import Inches, Pt
+from docx.table import _Cell
+from docx.text.paragraph import Paragraph
+
+from blicket.present.report.elements import Listing, italic_runs
+
+_PAGE, _MARGIN = (8.5, 11), 1  # inches
+_LETTER, _PADDING = 0.072, 0.17  # inches: a letter of 10-point Times, and a cell's two margins
+_LONGEST_LINE = 36  # letters; longer text wraps
+_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def manuscript_tables(title: str, listings: Sequence[Listing]) -> bytes:
+    """The tables, numbered and each on a page of its own. The same tables give the same bytes."""
+    document = docx.Document()
+    properties = document.core_properties
+    properties.title, properties.author, properties.comments = _NOT_XML.sub(" ", title)[:255], "", ""
+    style = document.styles["Normal"]
+    style.font.name, style.font.size = "Times New Roman", Pt(12)
+    style.paragraph_format.space_after, style.paragraph_format.line_spacing = Pt(0), 1
+    for number, listing in enumerate(listings, 1):
+        if number > 1:
+            document.add_section()
+        _add_table(document, number, listing)
+    content = io.BytesIO()
+    document.save(content)
+    return _undated(content)
+
+
+def _add_table(document: Document, number: int, listing: Listing) -> None:
+    columns, rows = listing.filled_columns, listing.rows
+    widths = _set_page(document, listing)
+    for text, emphasis in ((f"Table {number}", "bold"), (listing.title, "italic")):
+        paragraph = document.add_paragraph()
+        _write(paragraph, text, **{emphasis: True})
+        paragraph.paragraph_format.space_after, paragraph.paragraph_format.keep_with_next = Pt(12), True
+    table = document.add_table(0, len(columns))
+    table.autofit = False
+    for column, width in zip(table.columns, widths, strict=True):
+        column.width = Inches(width)
+    for place, texts in enumerate([[column.heading for column in columns], *rows]):
+        row = table.add_row()
+        for flag in ("cantSplit", "tblHeader") if place == 0 else ("cantSplit",):
+            row._tr.get_or_add_trPr().append(OxmlElement(f"w:{flag}"))
+        for index, (cell, column, text) in enumerate(zip(row.cells, columns, texts, strict=True)):
+            (paragraph,) = cell.paragraphs
+            for run, is_italic in italic_runs(text) if place == 0 else [(text, False)]:
+                _write(paragraph, run, size=10, italic=is_italic)
+            paragraph.paragraph_format.space_before = paragraph.paragraph_format.space_after = Pt(2)
+            if index and (place == 0 or column.is_number):
+                paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
+            if place in (0, len(rows)):
+                _rule(cell, ("top", "bottom") if place == 0 else ("bottom",))
+    note = document.add_paragraph()
+    note.paragraph_format.space_before = Pt(8)
+    if listing.note:
+        for run, is_italic in [("Note.", True), (" ", False), *listing.note]:
+            _write(note, run, size=10, italic=is_italic)
+
+
+def _set_page(document: Document, listing: Listing) -> list[float]:
+    """Turn the page if the table needs that, and give its columns' widths in inches."""
+    least, wanted = [], []
+    for index, column in enumerate(listing.filled_columns):
+        texts = [row[index] for row in listing.rows]
+        longest = min(max(map(len, texts)), _LONGEST_LINE)
+        words = [*column.heading.replace("*", "").split(), *" ".join(texts).split()]
+        unbroken = max(
+            min(max(map(len, words)), _LONGEST_LINE), longest if column.is_number else longest // 2
+        )
+        least.append(_PADDING + _LETTER * unbroken)
+        wanted.append(_PADDING + _LETTER * max(unbroken, longest))
+    is_turned = sum(least) > _PAGE[0] - 2 * _MARGIN
+    width, height = reversed(_PAGE) if is_turned else _PAGE
+    section = document.sections[-1]
+    section.orientation = WD_ORIENT.LANDSCAPE if is_turned else WD_ORIENT.PORTRAIT
+    section.page_width, section.page_height = Inches(width), Inches(height)
+    section.left_margin = section.right_margin = section.top_margin = section.bottom_margin = Inches(_MARGIN)
+    room, stretch = width - 2 * _MARGIN, sum(wanted) - sum(least)
+    share = min(max((room - sum(least)) / stretch, 0), 1) if stretch else 0
+    widths = [low + share * (high - low) for low, high in zip(least, wanted, strict=True)]
+    return [own * room / sum(widths) for own in widths]
+
+
+def _write(paragraph: Paragraph, text: str, size: int = 12, bold: bool = False, italic: bool = False) -> None:
+    font = paragraph.add_run(_NOT_XML.sub(" ", text)).font
+    font.size, font.bold, font.italic = Pt(size), bold or None, italic or None
+
+
+def _rule(cell: _Cell, sides: Sequence[str]) -> None:
+    borders = OxmlElement("w:tcBorders")
+    for side in sides:
+        borders.append(OxmlElement(f"w:{side}", {qn("w:val"): "single", qn("w:sz"): "6"}))
+    cell._tc.get_or_add_tcPr().append(borders)
+
+
+def _undated(content: io.BytesIO) -> bytes:
+    """A zip without the time at which it was made."""
+    result = io.BytesIO()
+    with zipfile.ZipFile(content) as dated, zipfile.ZipFile(result, "w") as undated:
+        for name in dated.namelist():
+            undated.writestr(zipfile.ZipInfo(name), dated.read(name), zipfile.ZIP_DEFLATED)
+    return result.getvalue()
