@@ -31,11 +31,13 @@ from .present.export import export as export
 from .present.page import explore as explore
 from .present.plots import plot as plot
 from .present.report import report as report
+from .responses.outline import outline_responses as outline_responses
 from .responses.reading import read_responses as read_responses
 from .responses.table import Responses as Responses
 from .results import Result as Result
 from .study.files import load_study as load_study
 from .study.files import save_study as save_study
+from .study.files import study_keys as study_keys
 from .study.parts import Study as Study
 from .study.parts import Task as Task
 from .study.questions import QuestionType as QuestionType

@@ -12,7 +12,15 @@ from typing import Any, SupportsFloat
 
 
 class BlicketError(ValueError):
-    """Bad input, or work past a stated limit. The message names the place and the mend."""
+    """Bad input, or work past a stated limit. The message names the place and the mend.
+
+    Attributes
+    ----------
+    column
+        Where a response file does not say which rows count, the column whose values would settle it.
+    """
+
+    column: str | None = None
 
 
 class Unconverged(UserWarning):
@@ -26,7 +34,7 @@ def at(place: str) -> Iterator[None]:
         yield
     except BlicketError as error:
         located = type(error)(f"{place}{', ' if hasattr(error, 'place') else ': '}{error}")
-        located.place = place  # type: ignore[attr-defined]
+        vars(located).update(vars(error), place=place)
         raise located from None
 
 

@@ -93,10 +93,18 @@ def refuse_set_aside(sheets: Sequence[Sheet], book: Codebook) -> None:
     if len(marks[marked]) > min(map(len, marks.values())) and {FILE, FOLDER}.isdisjoint(
         (*book.keep, *book.drop)
     ):
-        raise BlicketError(
+        error = BlicketError(
             f'{marked.place} has "{marks[marked][-1]}" in its name or its folder\'s, so it may not count. Move such '
             f'files away, or to read them all put "{FILE}" = "*" under [keep] in a mapping (--mapping).'
         )
+        error.column = FILE
+        raise error
+
+
+def only_plain_sheet(likely: Sequence[Sheet]) -> str | None:
+    """The name of the sheet with answers, if all the others are hidden or named like a pilot."""
+    plain = {sheet.name for sheet in likely if not sheet.hidden and not _ASIDE.search(fold(sheet.name))}
+    return plain.pop() if len(plain) == 1 else None
 
 
 def choose_sheets(sheets: Sequence[Sheet], likely: Sequence[Sheet], names: Sequence[str]) -> list[Sheet]:

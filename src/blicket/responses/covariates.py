@@ -13,7 +13,7 @@ from blicket.responses.rows import ExclusionLog, parse_rows, refuse
 from blicket.text import MISSING, fold, may_be_thousands, number, text_of
 
 # What labs write for "missing": -1, -9, 99, -88, 998 and the like.
-_USUAL_CODE = re.compile(r"-[1-9]|-?(66+|77+|88+|9+[6-9])")
+USUAL_CODE = re.compile(r"-[1-9]|-?(66+|77+|88+|9+[6-9])")
 
 
 def read_covariates(
@@ -43,14 +43,14 @@ def _parse(rows: pd.DataFrame, name: str, book: Codebook) -> np.ndarray:
     # Codes for a missing answer may be meant here too, but 9 is also an age.
     missing = {code for codes in book.codes.values() for code in codes if fold(codes[code]) in MISSING}
     numbers = {value for text in texts if (value := number(text)) is not None}
-    plain = [n for n in numbers if text_of(n) not in missing and not _USUAL_CODE.fullmatch(text_of(n))]
+    plain = [n for n in numbers if text_of(n) not in missing and not USUAL_CODE.fullmatch(text_of(n))]
     low, reach = min(plain, default=0), 2 * max(map(abs, plain), default=math.inf)
 
     # An age of 99 is not far from the adults' ages, but it is from the other children's.
     pairs = rows[["group", column]].drop_duplicates().itertuples(index=False)
     within: dict[str, float] = {}
     for group, text in pairs:
-        if (size := number(text)) is not None and not _USUAL_CODE.fullmatch(text_of(size)):
+        if (size := number(text)) is not None and not USUAL_CODE.fullmatch(text_of(size)):
             within[group] = max(within.get(group, 9), 2 * abs(size))
 
     def read(text: str, group: str) -> float:
@@ -69,7 +69,7 @@ def _parse(rows: pd.DataFrame, name: str, book: Codebook) -> np.ndarray:
         if code in missing and code not in own and (apart or value <= -9):
             return math.nan
         apart = apart or abs(value) > within.get(group, math.inf)
-        if code not in own and (code in missing or (apart and _USUAL_CODE.fullmatch(code))):
+        if code not in own and (code in missing or (apart and USUAL_CODE.fullmatch(code))):
             raise BlicketError(
                 f'"{name}" is {code}, which may be a code for missing. Say which under [covariates] in a '
                 f'mapping: "{code}" = "missing", or "{code}" = {code}.'

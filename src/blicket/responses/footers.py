@@ -55,24 +55,30 @@ def refuse_odd_rows(rows: pd.DataFrame, header: Mapping[str, str], book: Codeboo
     answers = [name for name in header if name.startswith("answer ") or name == "response"]
     if not answers or rows.empty or bare(header["participant"]) in map(bare, book.keep):
         return
-    otherwise = f'If not, put {quoted(header["participant"])} = "*" under [keep] in a mapping (--mapping).'
+    ids = header["participant"]
+    otherwise = f'If not, put {quoted(ids)} = "*" under [keep] in a mapping (--mapping).'
     remove = f"If it is, remove it or list its ID under [drop]. {otherwise}"
     answered = ~is_blank(rows, answers)
     trial_runs = _labelled(rows, _TRIAL_RUN.fullmatch)
     if (answered & ~trial_runs).any():
         refuse(
-            rows, answered & trial_runs, f"looks by its ID like a test run, a pilot or an example. {remove}"
+            rows,
+            answered & trial_runs,
+            f"looks by its ID like a test run, a pilot or an example. {remove}",
+            ids,
         )
     refuse(
         rows,
         _headings(rows, answered),
         "looks like a heading that sets the rows below it apart. If it is, remove it, and mark those rows in "
         f"a group or exclude column. {otherwise}",
+        ids,
     )
     refuse(
         rows,
         _figures(rows, answers) | _labelled(rows, _SUBTOTAL.search),
         f"looks like a row of means or deviations. {remove}",
+        ids,
     )
 
 

@@ -47,14 +47,18 @@ def gather(
 ) -> Gathered:
     """The rows of every table of answers in a source, whose files are added to `files`."""
     sheets = open_sheets(source, header_scorer(book, questions), files)
-    chosen = _choose(sheets, sheet_names, book, questions, covariates, log)
+    likely = likely_tables(sheets, book, questions)
+    chosen = choose_sheets(sheets, likely, sheet_names)
+    refuse_set_aside(chosen, book)
+    log.notes += complete_from(
+        rosters_among(sheets, {*likely, *chosen}, book), chosen, book, questions, covariates
+    )
     layouts = _check_layouts(chosen, book, questions)
     tables = {}
     header: dict[str, str] = {}
     for sheet, columns in layouts.items():
         with sheet.located():
-            tables[sheet] = positions = _positions(sheet, columns, book, covariates)
-        _choose_labels(sheet, positions, book, questions)
+            tables[sheet] = positions = columns_to_read(sheet, columns, book, questions, covariates)
         log.notes += [*sheet.notes, *assumptions(sheet, columns, set(positions.values()), book, questions)]
         names = sheet.header
         header = {name: names[index] for name, index in positions.items()} | header
@@ -71,28 +75,31 @@ def gather(
     return Gathered(rows, layouts[chosen[0]].shape, header)
 
 
-def _choose(
-    sheets: Sequence[Sheet],
-    sheet_names: Sequence[str],
-    book: Codebook,
-    questions: Questions,
-    covariates: Sequence[str],
-    log: ExclusionLog,
-) -> list[Sheet]:
-    """The tables to read, with what they lack taken from the rosters among the others."""
+def likely_tables(sheets: Sequence[Sheet], book: Codebook, questions: Questions) -> list[Sheet]:
+    """The tables that seem to hold answers. Where none does, the likeliest gives the most helpful error."""
     likely = find_answers(sheets, book, questions) if len(sheets) > 1 else []
     score = header_scorer(book, questions)
-    # Where none seems to hold answers, the likeliest gives the most helpful error.
-    likely = likely or [max(sheets, key=lambda sheet: (not sheet.hidden, score(sheet.names), len(sheet.top)))]
-    chosen = choose_sheets(sheets, likely, sheet_names)
-    refuse_set_aside(chosen, book)
-    answering = {*likely, *chosen}
-    if rosters := [s for s in sheets if s not in answering and not s.hidden and not holds_events(s, book)]:
-        wanted = [*covariates, *book.keep, *book.drop, *chain(*book.columns.values())]
-        if any("condition" in _layout(sheet, book, questions).lacking for sheet in chosen):
-            wanted.append("condition")
-        log.notes += lend_columns(rosters, chosen, wanted, book)
-    return chosen
+    return likely or [max(sheets, key=lambda sheet: (not sheet.hidden, score(sheet.names), len(sheet.top)))]
+
+
+def rosters_among(sheets: Sequence[Sheet], answering: Container[Sheet], book: Codebook) -> list[Sheet]:
+    return [s for s in sheets if s not in answering and not s.hidden and not holds_events(s, book)]
+
+
+def complete_from(
+    rosters: Sequence[Sheet],
+    chosen: Sequence[Sheet],
+    book: Codebook,
+    questions: Questions,
+    named: Sequence[str],
+) -> list[str]:
+    """Give the chosen tables what they lack and the rosters have, the `named` columns too. Returns notes."""
+    if not rosters:
+        return []
+    wanted = [*named, *book.keep, *book.drop, *chain(*book.columns.values())]
+    if any("condition" in _layout(sheet, book, questions).lacking for sheet in chosen):
+        wanted.append("condition")
+    return list(lend_columns(rosters, chosen, wanted, book))
 
 
 def _layout(sheet: Sheet, book: Codebook, questions: Questions) -> TableColumns:
@@ -130,8 +137,8 @@ def _check_layouts(
     return layouts
 
 
-def _positions(
-    sheet: Sheet, columns: TableColumns, book: Codebook, covariates: Sequence[str]
+def columns_to_read(
+    sheet: Sheet, columns: TableColumns, book: Codebook, questions: Questions, covariates: Sequence[str]
 ) -> dict[str, int]:
     """The columns to read, by the names that they have in the rows."""
     positions = columns.roles | platform_columns(sheet, columns.roles, book) | selecting_columns(sheet, book)
@@ -147,6 +154,7 @@ def _positions(
     for name in covariates:
         if (found := find_column(header, name)) is not None:
             positions[f"covariate {name}"] = found
+    _choose_labels(sheet, positions, book, questions)
     return positions
 
 

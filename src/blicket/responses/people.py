@@ -91,7 +91,7 @@ def read_answers(rows: pd.DataFrame, book: Codebook, questions: Questions, log: 
     def read(index: int, text: str, plugin: str) -> float:
         try:
             with at(f"question {asked[index].label}"):
-                return _parse_answer(asked[index], _unwrap(text), fold(plugin), book, study)
+                return parse_answer(asked[index], text, plugin, book, study)
         except UnknownCode as error:
             table = asked[index].type.mapping_table
             alike = rows[np.array([other.type.mapping_table == table for other in asked])[which]]
@@ -157,7 +157,9 @@ def _unwrap(text: str) -> str:
     return answers[0] if answers else text
 
 
-def _parse_answer(question: Question, raw: str, plugin: str, book: Codebook, study: Study) -> float:
+def parse_answer(question: Question, cell: str, plugin: str, book: Codebook, study: Study) -> float:
+    """An answer's value: NaN if it is missing, and `UNSURE_VALUE` if it is unsure."""
+    raw, plugin = _unwrap(cell), fold(plugin)
     answers = study.answer_type(question)
     codes = book.codes.get(answers.mapping_table, {})
     text = translate_set(raw, codes) if answers.is_set else codes.get(code_key(raw), raw)

@@ -157,6 +157,7 @@ def refuse_unknown_status(rows: pd.DataFrame, header: Mapping[str, str]) -> None
             ),
             f"may be a preview: {quoted(header['preview'])} is neither true nor false, or the overview lacks this "
             'response. Under [keep] in a mapping, give that column\'s value for the rows that count, or "*" for all.',
+            header["preview"],
         )
     if "address" in rows:
         name = quoted(header["address"])
@@ -166,6 +167,7 @@ def refuse_unknown_status(rows: pd.DataFrame, header: Mapping[str, str]) -> None
             & (rows["address"] != "").groupby(rows["file"].to_numpy()).transform("any"),
             "has no IP address, so it may be a Qualtrics preview. Export the Status column too. Or in a mapping put "
             f'{name} = [""] under [drop] to leave such rows out, or {name} = "*" under [keep] to count them.',
+            header["address"],
         )
     column, doubtful = "status", parse_rows(rows, ["status"], is_unknown, bool)
     if "unknown status" in rows and not doubtful.any():
@@ -181,4 +183,5 @@ def refuse_unknown_status(rows: pd.DataFrame, header: Mapping[str, str]) -> None
             doubtful,
             "its status may be Qualtrics's mark for a preview or spam. Say which statuses count. "
             + template({"keep": {header[column]: usual[0] if len(usual) == 1 else ""}}),
+            header[column],
         )

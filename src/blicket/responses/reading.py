@@ -111,9 +111,8 @@ def read_responses(
         Files(name_files),
     )
     book = load_mapping(mapping, questions)
-    sheets = [] if sheet is None else list(map(str, sheet if isinstance(sheet, list | tuple) else [sheet]))
     with _within(name, files):
-        table = gather(source, files, sheets, book, questions, covariates, log)
+        table = gather(source, files, sheet_names(sheet), book, questions, covariates, log)
         several = len(table.rows["file"].cat.categories) > 1 or len(files.found) > 1
         if bundled:
             log.notes.pop(0)  # the name of our own file tells nothing
@@ -159,6 +158,10 @@ def read_responses(
     )
 
 
+def sheet_names(sheet: str | Sequence[str] | None) -> list[str]:
+    return [] if sheet is None else list(map(str, sheet if isinstance(sheet, list | tuple) else [sheet]))
+
+
 @contextmanager
 def _within(name: str, files: Files) -> Iterator[None]:
     """Put the source before an error, and say how to find a file that it gives by number."""
@@ -196,13 +199,7 @@ def _read(
     rows = screen(table.rows, table.header, book, log)
     if "trial_type" in rows and table.shape != "summary":
         rows = spread_covariates(rows, covariates)
-    if table.shape == "wide":
-        wide = {column: name for column, name in table.header.items() if column.startswith("answer ")}
-        rows = join_options(rows, wide, book, questions)
-        rows = wide_to_long(rows, {column: name for column, name in wide.items() if column in rows})
-    elif table.shape == "tidy" and "trial_type" in rows:
-        rows = mark_own_answers(rows, bool(questions.study.scale) and "response" in book.columns)
-        rows = expand_surveys(rows, book, questions)
+    rows = one_answer_each(rows, table, book, questions)
     if "group" not in rows and book.codes.get("groups", {}).keys() - {"all"}:
         raise BlicketError('has no group column for [groups]. Map it, as in [columns] group = "yours".')
     rows = place_people(rows, table.header, book, questions, log)
@@ -230,6 +227,20 @@ def _read(
     if names := as_list(cell.name for cell in absent):
         log.notes.append(f"The study asks {', '.join(names[:10])}, but no row or column was found for it.")
     return read_answers(rows, book, questions, log), people
+
+
+def one_answer_each(
+    rows: pd.DataFrame, table: Gathered, book: Codebook, questions: Questions
+) -> pd.DataFrame:
+    """Some of a table's rows, with a row for each answer where one held several."""
+    if table.shape == "wide":
+        wide = {column: name for column, name in table.header.items() if column.startswith("answer ")}
+        rows = join_options(rows, wide, book, questions)
+        return wide_to_long(rows, {column: name for column, name in wide.items() if column in rows})
+    if table.shape == "tidy" and "trial_type" in rows:
+        rows = mark_own_answers(rows, bool(questions.study.scale) and "response" in book.columns)
+        return expand_surveys(rows, book, questions)
+    return rows
 
 
 def _answers(rows: pd.DataFrame, questions: Questions) -> pd.DataFrame:

@@ -60,11 +60,15 @@ def parse_rows(
     return np.array(results, dtype)[codes]
 
 
-def refuse(rows: pd.DataFrame, wrong: np.ndarray | pd.Series, message: str) -> None:
-    """Stop at the first wrong row, if there is one."""
+def refuse(
+    rows: pd.DataFrame, wrong: np.ndarray | pd.Series, message: str, column: str | None = None
+) -> None:
+    """Stop at the first wrong row, if there is one. Selecting rows by the file's `column` would let it pass."""
     if wrong.any():
+        error = BlicketError(message)
+        error.column = column
         with at(name_rows(rows, int(np.asarray(wrong).argmax()))):
-            raise BlicketError(message)
+            raise error
 
 
 def refuse_repeats(rows: pd.DataFrame, codes: np.ndarray, message: str) -> None:

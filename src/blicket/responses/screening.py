@@ -50,6 +50,18 @@ def selecting_columns(sheet: Sheet, book: Codebook) -> dict[str, int]:
 
 def screen(rows: pd.DataFrame, header: Mapping[str, str], book: Codebook, log: ExclusionLog) -> pd.DataFrame:
     """The rows that may hold answers. `header` has the file's name for each of the columns."""
+    rows = drop_excluded(select_rows(rows, header, book, log), header, book, log)
+    _refuse_doubts(rows, header)
+    refuse_unknown_status(rows, header)
+    _refuse_errors(rows, header, book)
+    refuse_odd_rows(rows, header, book)
+    return rows
+
+
+def select_rows(
+    rows: pd.DataFrame, header: Mapping[str, str], book: Codebook, log: ExclusionLog
+) -> pd.DataFrame:
+    """The rows without previews, footers and those that the mapping does not keep."""
     rows = screen_platforms(rows, log)
     rows = drop_footers(rows, log)
     _refuse_errors(rows, {name: header[name] for name in header if name.startswith("select ")}, book)
@@ -65,18 +77,16 @@ def screen(rows: pd.DataFrame, header: Mapping[str, str], book: Codebook, log: E
                     )
                 reason = f"{'not kept' if wanted else 'dropped'} by the mapping, for {quoted(name)}"
                 rows = log.drop(rows, pd.Series(listed).isin(values).to_numpy() != wanted, reason)
-    if "exclude" in rows:
-        _refuse_errors(rows, {"exclude": header["exclude"]}, book)
-        rows = _drop_excluded(rows, book, log)
-    _refuse_doubts(rows, header)
-    refuse_unknown_status(rows, header)
-    _refuse_errors(rows, header, book)
-    refuse_odd_rows(rows, header, book)
     return rows
 
 
-def _drop_excluded(rows: pd.DataFrame, book: Codebook, log: ExclusionLog) -> pd.DataFrame:
-    excluded = parse_rows(rows, ["exclude"], lambda text: _is_excluded(book.translate("exclude", text)), bool)
+def drop_excluded(
+    rows: pd.DataFrame, header: Mapping[str, str], book: Codebook, log: ExclusionLog
+) -> pd.DataFrame:
+    if "exclude" not in rows:
+        return rows
+    _refuse_errors(rows, {"exclude": header["exclude"]}, book)
+    excluded = parse_rows(rows, ["exclude"], lambda text: is_excluded(book.translate("exclude", text)), bool)
     if "participant" in rows:
         person = joint_codes(*(rows[name] for name in ("participant", "group") if name in rows))
         people = pd.Series(excluded).groupby(person)
@@ -88,7 +98,7 @@ def _drop_excluded(rows: pd.DataFrame, book: Codebook, log: ExclusionLog) -> pd.
     return log.drop(rows, excluded, "excluded")
 
 
-def _is_excluded(text: str) -> bool:
+def is_excluded(text: str) -> bool:
     if fold(text) in (*MISSING, "include", "included", "keep", "none"):
         return False
     if fold(text) in ("x", "exclude", "excluded"):
@@ -117,6 +127,7 @@ def _refuse_doubts(rows: pd.DataFrame, header: Mapping[str, str]) -> None:
                 f"{doubt[1]} ({aside.sum()} row(s) in all), so the file does not say whether it counts. "
                 f"To leave such rows out, put {quoted(name)} = {kept} under [keep] in a mapping (--mapping). "
                 f'To count them, put {quoted(name)} = "*" there.',
+                name,
             )
 
 

@@ -23,7 +23,7 @@ _ABOUT = re.compile(
     r"order|first|second|list|seq|counterbal|version|time|uuid|index|(?<![a-z])rt\b|response__"
 )
 # What is recorded beside an answer, as in D_rt.
-_BESIDE = re.compile(
+BESIDE = re.compile(
     r"(?<![a-z])(rt|acc|corr)(?![a-z])|correct|accura|confid|latenc|click|submit|expla|why|note"
 )
 _AGES = re.compile(r"(child|kid|adult|toddler|infant|preschool|teen|adolescent|[0-9]+.?(yo|y|year)s?\b).*")
@@ -88,7 +88,7 @@ def assumptions(
         yield f"Columns not read: {', '.join(near[:10])}. If they should be, use a mapping."
 
 
-def _guess(role: str, sheet: Sheet, free: dict[int, str], questions: Questions) -> list[int]:
+def likely_columns(role: str, sheet: Sheet, free: dict[int, str], questions: Questions) -> list[int]:
     """The columns that could have a role: by what they hold, or else by their names."""
     plain = [index for index, name in free.items() if not _ABOUT.search(fold(name).replace("_rt", " rt"))]
     named = [index for index in plain if re.search(_LIKE.get(role, "(?!)"), fold(free[index]))]
@@ -118,11 +118,11 @@ def ask_for_mapping(sheet: Sheet, columns: TableColumns, book: Codebook, questio
     free = {index: name for index, name in enumerate(sheet.names) if is_header and index not in taken}
     likely = {index: label for index, name in free.items() if (label := likely_question(name, questions))}
     unnamed = columns.shape == "wide" and not asked
-    if unnamed and not likely and _guess("question", sheet, free, questions):
+    if unnamed and not likely and likely_columns("question", sheet, free, questions):
         needed, unnamed = [*needed, "question", "response"], False
     hint = "your file's name for each column"
     for role in (*needed, "group"):
-        guesses = [] if role in found else _guess(role, sheet, free, questions)
+        guesses = [] if role in found else likely_columns(role, sheet, free, questions)
         if len(guesses) == 1:
             found = {other: index for other, index in found.items() if index != guesses[0]} | {
                 role: guesses[0]
@@ -139,7 +139,7 @@ def ask_for_mapping(sheet: Sheet, columns: TableColumns, book: Codebook, questio
     if columns.shape == "wide" and not asked:
         lacking.append(f"any of the questions ({', '.join(questions.labels[:10])})")
     if unnamed:
-        asked = [i for i in likely if i not in found.values() and not _BESIDE.search(fold(header[i]))]
+        asked = [i for i in likely if i not in found.values() and not BESIDE.search(fold(header[i]))]
         guessed = {header[index]: likely[index] for index in asked}
         tables["questions"] = guessed or {f"your column for {label}": label for label in questions.labels}
     coded = {f"answer {index}": index for index in (*asked, found.get("response")) if index is not None}

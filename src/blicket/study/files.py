@@ -199,7 +199,24 @@ def study_text(study: Study) -> str:
 
 
 def study_keys(study: Study) -> dict[str, Any]:
-    """A study as the keys of a study file."""
+    """A study as the keys of a study file, to change and give back to `load_study`.
+
+    Parameters
+    ----------
+    study
+        The study to describe.
+
+    Returns
+    -------
+    dict
+        Plain values, without the keys that have their defaults.
+
+    Examples
+    --------
+    >>> import blicket
+    >>> blicket.study_keys(blicket.load_study("gweon2010"))["conditions"]["exp1_mostly_blue"]["box"]
+    {'blue': 12, 'yellow': 4}
+    """
     conditions = {own.name: given({"source": own.source}) | own.task.write(own) for own in study.conditions}
     keys = {"title": study.title, "scale": list(study.scale or ()), "reference": study.reference}
     within = list(map(list, study.within))
