@@ -150,10 +150,10 @@ def reproduce(name: str | None, out: str | None) -> Result:
 
 
 @click.command()
-@click.option("--port", type=int, default=0, help="[default: any free port]")
+@click.option("--port", type=int, default=0, help="[default: 8642, or any free port]")
 @click.option("--browser/--no-browser", default=True, help="Whether to open the page in your browser.")
 def explore(port: int, browser: bool) -> None:
-    """Open a live page: try events on a learner, or make a report.
+    """Open a live page: build a study, plan it, and make its report.
 
     The page is served to this computer only. Ctrl+C stops it.
     """

@@ -114,7 +114,7 @@ class _Survey:
         yield from self._contents(self._gather(layouts))
 
     def _columns(self, layouts: dict[Sheet, TableColumns], rosters: list[Sheet]) -> _Records:
-        roles = defaultdict(dict[str, None])
+        roles: dict[str, dict[str, None]] = defaultdict(dict)
         for sheet, columns in layouts.items():
             for role, index in columns.roles.items():
                 roles[sheet.header[index]][role] = None
@@ -131,7 +131,7 @@ class _Survey:
                 yield "guesses", record
 
     def _gather(self, layouts: dict[Sheet, TableColumns]) -> Gathered:
-        tables, header = {}, {}
+        tables, header = {}, dict[str, str]()
         for sheet, columns in layouts.items():
             tables[sheet] = columns_to_read(sheet, columns, self.book, self.questions, self.covariates)
             for name in self.listed:
@@ -152,8 +152,8 @@ class _Survey:
         for record in (*codes.place_codes(rows, book, questions), *codes.covariate_codes(rows, book)):
             yield "codes", record
             is_unknown = record["table"] == "conditions" and record["meaning"] is None
-            if is_unknown and (name := abbreviated(record["code"], conditions)):
-                yield "guesses", guess("conditions", record["code"], name)
+            if is_unknown and (meant := abbreviated(record["code"], conditions)):
+                yield "guesses", guess("conditions", record["code"], meant)
         if table.shape == "wide" and not any(name.startswith("answer ") for name in rows):
             return
         rows = one_answer_each(rows, table, book, questions)

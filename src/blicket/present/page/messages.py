@@ -1,0 +1,101 @@
+"""The library's messages in the page's words. Theirs speak of options and files, which the page has as controls."""
+
+import re
+
+_ROWS = "Say which rows count under “Rows”."
+_CODES = "Say what it means under “Codes”."
+
+# Each pattern, in this order, with what takes its place.
+_REWORDINGS = {
+    r"\S*/uploads/[0-9a-f]{32}/|[A-Z]:\\.*?\\uploads\\[0-9a-f]{32}\\": "",
+    r"^(study|the \d+ paths given)(, |: )": "",
+    r"(?s) ?Fill this in, save it as mapping\.toml.*": "",
+    # Studies
+    r"cannot be read as a study file: .*": "is not a study file. Files of answers go under the step “Answers”.",
+    r'contrast "': 'comparison "',
+    r'Add ask = "A" to a phase': "Add events or a question to it, or remove it",
+    r"Write ask_link = true or ask_strength = true": "Tick a question",
+    r'"scale" must give the lowest rating, then the highest.*': "the highest rating must be above the lowest.",
+    r'"same_objects" needs a phase before it\. Remove the key': "the first phase has no earlier objects. Untick that",
+    r'"repeat" brings fresh objects, but "same_objects" keeps': "showing it again brings fresh objects, but it keeps",
+    r"add same_objects = true": "add “Same objects as the phase before”",
+    r'under "objects"': "under “Names of the objects”",
+    r'"told" takes one object for each key.*': "labels are told one object at a time, as in A+ B-.",
+    r'"with_cause"': "“Effects with the cause”",
+    r'"without_cause"': "“Effects without it”",
+    r'"priors" needs one number for each of the "extensions"': "there must be one weight for each set",
+    r'"extensions"': "“Sets that might have the property”",
+    r'"(box|places)"': r"\1",
+    r'"repeat" has a value that cannot be used.*': "a phase can be shown from 1 to 200 times.",
+    r'"weight" has a value that cannot be used.*': "how much a phase counts must be from 0 to 1.",
+    r'"box\[\.\.\.\]" has a value that cannot be used.*': "a box needs a number from 0 up for each kind.",
+    r"Give a number, as in second = 2": "Compare it with other answers",
+    r", or allow for noise, as with --set noise=0\.05": ", or raise the chance that a ball misbehaves",
+    r"\. Use the model graded, or raise the chance that a ball misbehaves": "",
+    r'Use fewer, or sample with the part "\+mcmc".*': "Use fewer.",
+    # Answers
+    r" \(--name-files shows which file is which\)|; --name-files names them": "",
+    r"Name one with --sheet, or repeat --sheet to read several\..*": (
+        "Tick those that count under “Sheets”. To keep them apart, choose (sheet) as the group."
+    ),
+    r"To read it, name it with --sheet": "To read it, tick it under “Sheets”",
+    r"A table needs participant, condition and either.*": "Say which is which under “Columns”.",
+    r"Or map your (codes|names)\.": "Or say what yours mean, from the lists.",
+    r"If the answers are ratings, state their scale \(--scale.*": (
+        "Under “Codes”, give the scale if it is a rating, or else say what it means."
+    ),
+    r"For ratings, state it \(--scale.*?\)": "For ratings, give it",
+    r"Correct it or the scale, or say what it means in a mapping.*": (
+        "Correct the scale, or say what it means under “Codes”."
+    ),
+    r", or map it under \[\w+\]": ", or say what it means under “Codes”",
+    r"Say which under \[covariates\].*": _CODES,
+    r'Write "yes" to exclude and leave it blank to keep.*': _CODES,
+    r'If a blank means no, map "" = "no"': "If a blank means no, say so under “Codes”",
+    r"A mapping can translate it, under \[phases\]\.": _CODES,
+    r"translate them under \[groups\]": "name the groups under “Codes”",
+    r"To leave such rows out, put .*|Move such files away, or to read.*|Under \[keep\] in a mapping, give.*": _ROWS,
+    r"Or in a mapping put .*|If it is, remove it or list its ID.*|If not, put .* under \[keep\].*": _ROWS,
+    r"Mark one visit in an exclude column, or list it.*": "Leave out one visit under “Rows”.",
+    r"select rows under \[keep\] or \[drop\] in a mapping": "leave some out under “Rows”",
+    r" under \[(keep|drop)\] are in no row": " under “Rows” are in no row",
+    r"has no (\w+) column for \[\w+\]\..*": (
+        r"has no \1 column, but the mapping has codes for one. Choose it under “Columns”."
+    ),
+    r"Correct the mapping\.( Where tables name it.*)?": "Choose another, or press “Forget the mapping”.",
+    r'map \[columns\] group = ("[^"]*")': r"choose \1 as the group under “Columns”",
+    r"If they should be, use a mapping": "If they should be, choose them under “Columns”",
+    r"Give each its object under \[questions\].*": "Say which object each stands for under “Questions”.",
+    r"Say which is right with --same-people.*": "Say which is right under “Columns”.",
+    r"say so with `within` in the study": "say at the step “Study” that each person does every condition",
+    r" `summarize` lists them\.| See `summarize`\.": "",
+    r"this needs pyreadstat\. Run: .*": "SPSS files cannot be read on this computer. Save the data as CSV or Excel.",
+    r"^mapping, \[(\w+)\]": r"the mapping’s \1",
+    r"^mapping: unknown table.*": "that file is not a saved mapping. Press “Forget the mapping”.",
+    # Planning
+    r" `participants` is per condition, and `total` counts each person once\.": "",
+    r"whereas `stats` corrects": "whereas the report corrects",
+    r"divide --level": "divide the level",
+    r"person_sd": "spread",
+    r"yes_bias": "leaning to say yes",
+    r" Give a fit to allow for their uncertainty\.": "",
+    r"Put your approved text in wording\.toml": "Put your approved text under “Consent”",
+    r", and give it with --datapipe-id": "",
+    r"Name one of (.*) with --reference, or reference=": r"Choose one of \1 to compare the others with",
+}
+_PATTERNS = [(re.compile(pattern), words) for pattern, words in _REWORDINGS.items()]
+
+_QUOTED = re.compile(r'"[^"]*"|“[^”]*”')
+_SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z`-])")
+JARGON = re.compile(r"(?<![\w+-])--[a-z]|TOML|Python|\bpip\b|`|\[[a-z_]+[.\]]|\w = |\w=\.")
+
+
+def plain(message: object) -> str:
+    """A message or note. Of the sentences that still speak of the command line, only the first is kept."""
+    text = str(message)
+    for pattern, words in _PATTERNS:
+        text = pattern.sub(words, text)
+    first, *rest = _SENTENCE_END.split(text)
+    text = " ".join([first, *(each for each in rest if not JARGON.search(_QUOTED.sub("", each)))])
+    is_word = re.match(r"[a-z]+\b(?![._-]\w)", text)  # a file's name keeps its case
+    return text[0].upper() + text[1:] if is_word else text
