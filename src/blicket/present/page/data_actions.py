@@ -77,10 +77,9 @@ def set_role(page: Page, role: str, column: str) -> None:
     _enter(data, "columns", role, column)
     data.mapping.pop(_CODES.get(role, ""), None)  # they were another column's codes
     data.guessed = [(table, key) for table, key in data.guessed if table != _CODES.get(role)]
-    if column:
-        _enter(data, "questions", column, None)
-    for row in reading.outline["columns"]:
-        if row["roles"] == (role,) and not column:  # or its name alone would give it the role again
+    for row in () if column else reading.outline["columns"]:
+        # Otherwise its name alone would give it the role again.
+        if row["roles"] == (role,) and row["column"] not in data.mapping.get("questions", ()):
             _enter(data, "questions", row["column"], _IGNORE)
 
 
