@@ -19,6 +19,7 @@ from blicket.responses.screening import selecting_columns
 from blicket.responses.sheets import FILE, Sheet, read_columns
 from blicket.responses.sources import Files, TableSource, source_name
 from blicket.responses.suggestions import age_column, ask_for_mapping, assumptions, holds_questions
+from blicket.results import Record
 from blicket.text import MISSING, UNSURE, bare, fold, quoted
 
 _SHAPES = {"tidy": "an answer", "wide": "a participant", "summary": "a summary"}
@@ -29,11 +30,12 @@ _MANY_PEOPLE = 3  # a file with this many participants is not named for one of t
 
 @dataclass(frozen=True)
 class Gathered:
-    """`header` has the files' own name for each column of `rows`."""
+    """`header` has the files' own name for each column of `rows`. `files` is as in `Responses`."""
 
     rows: pd.DataFrame
     shape: str
     header: dict[str, str]
+    files: list[Record]
 
 
 def gather(
@@ -68,7 +70,9 @@ def gather(
     private = len(files.found) > 0 and "participant" in rows
     private = private and rows.groupby("file", observed=False)["participant"].nunique().min() < _MANY_PEOPLE
     log.notes[:0] = describe(sheets, tables, files, source_name(source, "responses"), private)
-    return Gathered(rows, layouts[chosen[0]].shape, header)
+    named = [sheet for sheet in chosen if sheet.name]
+    read = [file.record([s.name for s in named if s.file is file], private) for file in files.found]
+    return Gathered(rows, layouts[chosen[0]].shape, header, read)
 
 
 def _choose(

@@ -154,8 +154,9 @@ def read_responses(
     if left_out:
         log.notes.append(f"{len(left_out)} row(s) or answer(s) were left out. `summarize` lists them.")
     notes, paths = tuple(as_list(log.notes)), (*files.paths, *event_files.paths)
+    read = (*table.files, *(file.record() for file in event_files.found))
     return Responses(
-        study, answers, values, episodes, left_out, unanswered, notes, name, ordered_trials, paths
+        study, answers, values, episodes, left_out, unanswered, notes, name, ordered_trials, paths, read
     )
 
 

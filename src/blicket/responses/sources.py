@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
+from hashlib import sha256
 from pathlib import Path, PurePosixPath
 from typing import Any, NoReturn
 
@@ -16,6 +17,7 @@ import pandas as pd
 
 from blicket.errors import BlicketError, at
 from blicket.files import FilePath, read_bytes
+from blicket.results import Record
 
 MAX_MEGABYTES = 200
 MAX_FILES = 20_000
@@ -49,6 +51,11 @@ class File:
     path: PurePosixPath
     content: bytes
     place: str
+
+    def record(self, sheets: Sequence[str] = (), private: bool = True) -> Record:
+        """Its row of `Responses.files`. One of several files that are `private` goes by its `place`."""
+        name = self.place if self.place and private else self.path.name
+        return {"file": name, "sheets": ", ".join(sheets), "sha256": sha256(self.content).hexdigest()}
 
 
 @dataclass

@@ -33,6 +33,7 @@ class Responses:
     `unanswered` has the records `group`, `condition`, `phase`, `question`, `unsure`, `missing`.
     `ordered_trials` is false where trials have labels, such as `pre` and `post`, that do not say which came
     first. `paths` are the files that were opened, so that no output replaces one.
+    `files` has the records `file`, `sheets` (those with the answers) and `sha256`, of the bytes that were read.
     """
 
     study: Study
@@ -45,6 +46,7 @@ class Responses:
     source: str = "responses"
     ordered_trials: bool = True
     paths: tuple[str, ...] = field(default=(), repr=False)
+    files: tuple[Record, ...] = ()
 
     @property
     def groups(self) -> list[str]:
