@@ -16,6 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.patheffects import withStroke
 
 from blicket.errors import BlicketError
 from blicket.present.colours import GROUP_COLOURS, TURQUOISE, group_colours
@@ -30,6 +31,7 @@ from blicket.study.tasks import split_label
 _HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----")
 _MODEL: dict = {"marker": "D", "markersize": 3.8, "color": "black", "mec": "white", "mew": 0.5, "ls": ""}
 _MISSED: dict = {"marker": "o", "markersize": 9, "mec": "#C00000", "mfc": "none", "mew": 1.1, "ls": ""}
+_HALO = [withStroke(linewidth=2, foreground="white")]  # so that a line shows on a dark bar
 _MAX_BARS = 128  # questions in one panel
 _MAX_ROWS = 40  # of differences
 
@@ -94,53 +96,79 @@ def set_range(axes: Axes, own: Sequence[Record], scale: Scale | None) -> str:
 
 def bars(table: Sequence[Record], scale: Scale | None = None) -> Figure:
     """A panel for each condition: bars for people, in a colour for each group, and diamonds for the model."""
-    groups, by_type = canvas.distinct(map(_group_of, table)), canvas.group_by(table, type_of)
-    apart = len(groups) > len(GROUP_COLOURS)  # each group then has panels of its own
-    coloured = len(groups) > 1 and not apart
-    fills = {
-        group: _fill(colour, _HATCHES[sorted(groups).index(group)] if coloured else "")
-        for group, colour in _colours(groups).items()
-    }
-    # Where conditions ask one and the same question, as with boxes, they are what is compared.
-    together = all(len({(c["phase"], c["question"]) for c in own}) == 1 for own in by_type.values())
+    chart = _BarChart(table, scale)
+    return canvas.finish(chart.draw(list(chart.parts)), chart.legend(table))
 
-    def panel_of(cell: Record) -> tuple[str, QuestionType]:
-        name = question_name(cell) if together else cell["condition"]
-        return f"{cell['group']}, {name}" if apart else name, type_of(cell)
 
-    parts = canvas.group_by(chain(*by_type.values()), panel_of)
-    widest = max(map(len, parts.values()))
-    if widest > 16:
-        across, size, room = 1, (min(max(7, widest / 7), 20), 2.8), 85
-    else:
-        size = (3.4, 2.4) if together else (3.0, 2.4) if len(parts) < 3 else (2.35, 2.0)
-        across, room = 3, round(size[0] * 12)
-    figure, axes = canvas.panels(len(parts), across, size)
-    for panel, ((name, question_type), own) in zip(axes, parts.items(), strict=True):
-        ticks = [cell["condition"] for cell in own] if together else _question_names(own)
+def bar_panels(table: Sequence[Record], scale: Scale | None = None) -> list[Figure]:
+    """The panels of `bars` as figures of their own, each with the legend that it needs."""
+    chart = _BarChart(table, scale)
+    canvas.check_panels(len(chart.parts))
+    return [canvas.finish(chart.draw([key]), chart.legend(own)) for key, own in chart.parts.items()]
+
+
+class _BarChart:
+    """Which cells go in which panel, and what all the panels share."""
+
+    def __init__(self, table: Sequence[Record], scale: Scale | None) -> None:
+        self.scale, self.by_type = scale, canvas.group_by(table, type_of)
+        self.groups = groups = canvas.distinct(map(_group_of, table))
+        self.apart = len(groups) > len(GROUP_COLOURS)  # each group then has panels of its own
+        self.coloured = len(groups) > 1 and not self.apart
+        self.fills = {
+            group: _fill(colour, _HATCHES[sorted(groups).index(group)] if self.coloured else "")
+            for group, colour in _colours(groups).items()
+        }
+        # Where conditions ask one and the same question, as with boxes, they are what is compared.
+        self.together = all(
+            len({(c["phase"], c["question"]) for c in own}) == 1 for own in self.by_type.values()
+        )
+        self.parts = canvas.group_by(chain(*self.by_type.values()), self._panel_of)
+
+    def _panel_of(self, cell: Record) -> tuple[str, QuestionType]:
+        name = question_name(cell) if self.together else cell["condition"]
+        return f"{cell['group']}, {name}" if self.apart else name, type_of(cell)
+
+    def draw(self, keys: Sequence[tuple[str, QuestionType]]) -> Figure:
+        widest = max(len(self.parts[key]) for key in keys)
+        if widest > 16:
+            across, size, room = 1, (min(max(7, widest / 7), 20), 2.8), 85
+        else:
+            size = (3.4, 2.4) if self.together else (3.0, 2.4) if len(self.parts) < 3 else (2.35, 2.0)
+            across, room = 3, round(size[0] * 12) if len(keys) > 1 else 44
+        figure, axes = canvas.panels(len(keys), across, size)
+        for panel, key in zip(axes, keys, strict=True):
+            self._draw_panel(panel, *key, room)
+        return figure
+
+    def _draw_panel(self, panel: Axes, name: str, question_type: QuestionType, room: int) -> None:
+        own = self.parts[name, question_type]
+        ticks = [cell["condition"] for cell in own] if self.together else _question_names(own)
         places = _places(ticks, own)
-        present = sorted(set(map(_group_of, own)), key=groups.index)
-        width = 0.8 / max(len(present), 2) if coloured else 0.6
+        present = sorted(set(map(_group_of, own)), key=self.groups.index)
+        width = 0.8 / max(len(present), 2) if self.coloured else 0.6
         for slot, group in enumerate(present):
             offset = (slot - (len(present) - 1) / 2) * width
             drawn = [i for i, cell in enumerate(own) if _group_of(cell) == group and ticks[i] in places]
             x = np.array([places[ticks[i]] for i in drawn]) + offset
-            _draw(panel, x, [own[i] for i in drawn], width, fills[group])
+            _draw(panel, x, [own[i] for i in drawn], width, self.fills[group])
         canvas.categories(panel, list(places), room)
         cut = f"The {_MAX_BARS} highest of {len(set(ticks))}" if len(places) < len(set(ticks)) else ""
-        unit = set_range(panel, by_type[question_type], scale)
+        unit = set_range(panel, self.by_type[question_type], self.scale)
         canvas.name_axes(panel, panel_title(name, question_type), cut, unit)
-    has_people = any("observed" in cell for cell in table)
-    legend: dict[str, Artist] = {}
-    if coloured:
-        legend = {group: Patch(**fill) for group, fill in fills.items()}
-    elif has_people and not apart:
-        legend["people" if groups[0] in ("", "all") else groups[0]] = Patch(**fills[groups[0]])
-    if has_people and any("prediction" in cell for cell in table):
-        legend["model "] = Line2D([], [], **_MODEL)  # the space keeps it apart from a group of that name
-    if any(cell.get("missed") for cell in table):
-        legend["missed "] = Line2D([], [], **_MISSED)
-    return canvas.finish(figure, legend)
+
+    def legend(self, table: Sequence[Record]) -> dict[str, Artist]:
+        has_people, present = any("observed" in cell for cell in table), set(map(_group_of, table))
+        legend: dict[str, Artist] = {}
+        if self.coloured or (has_people and not self.apart):
+            for group in filter(present.__contains__, self.groups):
+                is_everyone = group in ("", "all") and not self.coloured
+                legend["people" if is_everyone else group] = Patch(**self.fills[group])
+        if has_people and any("prediction" in cell for cell in table):
+            legend["model "] = Line2D([], [], **_MODEL)  # the space keeps it apart from a group of that name
+        if any(cell.get("missed") for cell in table):
+            legend["missed "] = Line2D([], [], **_MISSED)
+        return legend
 
 
 def _group_of(cell: Record) -> str:
@@ -185,8 +213,8 @@ def _draw(axes: Axes, x: np.ndarray, own: Sequence[Record], width: float, fill: 
         axes.text(place, 0.03, "no answers", transform=bottom, rotation=90, ha="center", size=canvas.SMALL)
     observed_low, observed_high = column(own, "observed_low"), column(own, "observed_high")
     shift = width / 5 if np.isfinite(observed_low).any() and np.isfinite(predicted).any() else 0
-    axes.vlines(x - shift, observed_low, observed_high, color="#666666", lw=0.8)
-    axes.vlines(x + shift, low, high, color="black", lw=1)
+    axes.vlines(x - shift, observed_low, observed_high, color="#666666", lw=0.8, path_effects=_HALO)
+    axes.vlines(x + shift, low, high, color="black", lw=1, path_effects=_HALO)
     axes.plot(x + shift, predicted, clip_on=False, **_MODEL)
     if (
         missed := column(own, "missed") == 1
@@ -200,7 +228,7 @@ def differences(table: Sequence[Record]) -> Figure:
         raise BlicketError("the table has no observed differences to draw.")
     if cut := len(rows) > _MAX_ROWS:
         rows = sorted(rows, key=lambda record: not record["missed"])[:_MAX_ROWS]
-    figure, (axes,) = canvas.panels(1, size=(6.4, 0.7 + 0.24 * len(rows)))
+    figure, (axes,) = canvas.panels(1, size=(5.4, 0.7 + 0.24 * len(rows)))
     y, missed = np.arange(len(rows)), column(rows, "missed") == 1
     axes.axvline(0, color="#bbbbbb", lw=0.8)
     axes.hlines(
@@ -213,12 +241,12 @@ def differences(table: Sequence[Record]) -> Figure:
         (legend["missed"],) = axes.plot(column(rows, "estimate")[missed], y[missed] + 0.2, **_MISSED)
     names = ("groups", "conditions", "group", "condition", "phase", "question")
     varied = [name for name in names if len({record.get(name) for record in rows}) > 1] or ["question"]
-    axes.set_yticks(y, [canvas.label(", ".join(record[name] for name in varied), 70) for record in rows])
+    axes.set_yticks(y, [canvas.label(", ".join(record[name] for name in varied), 48) for record in rows])
     axes.set_ylim(len(rows) - 0.4, -0.6)
     pairs = canvas.distinct(record.get("groups") or record["conditions"] for record in rows)
     name = pairs[0] if len(pairs) == 1 else "Difference"
     first = f"\n(the first {_MAX_ROWS}, missed ones first)" if cut else ""
-    canvas.name_axes(axes, x=f"{canvas.label(name, 70)}, with 95% intervals{first}")
+    canvas.name_axes(axes, x=f"{canvas.label(name, 40)},\nwith 95% intervals{first}")
     return canvas.finish(figure, legend)
 
 
@@ -231,7 +259,7 @@ def suits_scatter(table: Sequence[Record], study: Study) -> bool:
 
 def scatter(table: Sequence[Record], scale: Scale | None = None) -> Figure:
     """People against the model, a point for each cell, with the line on which they would agree."""
-    figure, (axes,) = canvas.panels(1, size=(3.4, 3.2))
+    figure, (axes,) = canvas.panels(1, size=(4.4, 4.2))
     if scale is None and type_of(table[0]).is_numeric:
         scale = type_of(table[0]).limits
     low, high = scale or (0, 1)
@@ -240,13 +268,13 @@ def scatter(table: Sequence[Record], scale: Scale | None = None) -> Figure:
     for index, (group, colour) in enumerate(_colours(list(groups)).items()):
         own = groups[group]
         points = column(own, "prediction"), column(own, "observed")
-        style: dict = canvas.line_style(index) | {
-            "color": colour,
-            "markersize": 5,
-            "mec": "#333333",
-            "mew": 0.4,
-        }
-        (legend[group],) = axes.plot(*points, ls="", clip_on=False, **style)
+        style: dict = canvas.line_style(index) | {"color": colour, "mec": "#333333", "mew": 0.3}
+        (legend["people" if list(groups) == ["all"] else group],) = axes.plot(
+            *points, ls="", clip_on=False, **style
+        )
+    if missed := [cell for cell in table if cell.get("missed")]:
+        points = column(missed, "prediction"), column(missed, "observed")
+        (legend["missed "],) = axes.plot(*points, clip_on=False, **_MISSED | {"markersize": 6, "mew": 0.7})
     axes.set(xlim=(low, high), ylim=(low, high), aspect="equal")
     canvas.name_axes(axes, x="Model", y="People: mean rating" if scale else "People: proportion")
     return canvas.finish(figure, legend)

@@ -28,13 +28,17 @@ class _Figure(Figure):
         return render(self, "png", dpi=120)
 
 
-def panels(count: int, across: int = 3, size: tuple[float, float] = (2.35, 2.0)) -> tuple[Figure, list[Axes]]:
-    """A figure with this many panels, each of this size in inches."""
+def check_panels(count: int) -> None:
     if count > MAX_PANELS:
         raise BlicketError(
             f"this figure would have {count} panels; the limit is {MAX_PANELS}. "
             "Plot fewer conditions or groups, as with study.only(...)."
         )
+
+
+def panels(count: int, across: int = 3, size: tuple[float, float] = (2.35, 2.0)) -> tuple[Figure, list[Axes]]:
+    """A figure with this many panels, each of this size in inches."""
+    check_panels(count)
     columns = 2 if count == 4 and across == 3 else min(count, across)
     rows = math.ceil(count / columns)
     figure = _Figure((max(columns * size[0], 3.4), rows * size[1] + 0.4), layout="constrained")

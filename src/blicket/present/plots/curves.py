@@ -47,17 +47,18 @@ def learning(table: Sequence[Record]) -> Figure:
     return canvas.finish(figure, legend)
 
 
-def priors(models: Mapping[str, Model]) -> Figure:
-    """Each group's priors as densities."""
+def priors(models: Mapping[str, Model], names: Sequence[str] = ()) -> Figure:
+    """Each group's priors as densities: those of these names, or all."""
     found = [learners_priors(model.values) for model in models.values()]
-    figure, axes = canvas.panels(len(found[0]))
+    names = names or list(found[0])
+    figure, axes = canvas.panels(len(names))
     styles: list[dict] = [
         {"color": colour, "ls": _DASHES[i % 4], "lw": 1.6}
         for i, colour in enumerate(group_colours(models).values())
     ]
-    for panel, name in zip(axes, found[0], strict=True):
+    for panel, name in zip(axes, names, strict=True):
         _densities(panel, [own[name] for own in found], styles)
-        canvas.name_axes(panel, x=canvas.label(name), y="Prior density")
+        canvas.name_axes(panel, x=canvas.label(name.replace("_", " ")), y="Prior density")
     legend = {group: Line2D([], [], **style) for group, style in zip(models, styles, strict=True)}
     return canvas.finish(figure, legend)
 

@@ -15,7 +15,7 @@ from blicket.results import Record
 def comparison(table: Sequence[Record]) -> Figure:
     """Each model's held-out score less the best one's, with one standard error of that difference."""
     ranked = sorted(table, key=lambda record: -record["log_score"])
-    figure, (axes,) = canvas.panels(1, size=(4.8, 0.6 + 0.26 * len(ranked)))
+    figure, (axes,) = canvas.panels(1, size=(4.4, 0.7 + 0.26 * len(ranked)))
     behind, errors = column(ranked, "log_score") - ranked[0]["log_score"], column(ranked, "se")
     rows = range(len(ranked))
     axes.axvline(0, color="#bbbbbb", lw=0.8)
@@ -24,7 +24,7 @@ def comparison(table: Sequence[Record]) -> Figure:
     axes.set_yticks(rows, [canvas.label(record["model"], 40) for record in ranked])
     axes.set_ylim(len(ranked) - 0.5, -0.5)
     spread = " (± 1 SE)" if (errors > 0).any() else ""
-    canvas.name_axes(axes, x=f"Held-out log score per answer, less the best{spread}")
+    canvas.name_axes(axes, x=f"Held-out log score per answer,\nless the best{spread}")
     return canvas.finish(figure)
 
 

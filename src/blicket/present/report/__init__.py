@@ -1,30 +1,38 @@
 """The usual analysis of a study's responses, as one HTML file."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from blicket.errors import BlicketError, checks_arguments
 from blicket.files import FilePath, check_folder, protect, with_manifest, write_all
 from blicket.fitting.fit import read_with_covariates
 from blicket.fitting.sources import ModelSource, model_to_fit
-from blicket.present.report.elements import Element, Listing, Text
-from blicket.present.report.methods import methods
-from blicket.present.report.sections import Analysis
+from blicket.present.report.analysis import Analysis, analyse
+from blicket.present.report.comparison import comparison_section
+from blicket.present.report.data import answers_section, design_section, reading_section
+from blicket.present.report.elements import Element, Listing, Text, italic_runs
+from blicket.present.report.findings import findings_section
+from blicket.present.report.fitted import fitted_section
+from blicket.present.report.methods import methods_section
+from blicket.present.report.notes import DATA, STUDY, sentence
+from blicket.present.report.tests import tests_section
 from blicket.present.report.word import manuscript_tables
 from blicket.present.templates import TEMPLATES
 from blicket.responses.reading import ResponsesSource
 from blicket.results import Result, Table
-from blicket.study import StudySource, load_study
+from blicket.study import BUNDLED, StudySource, load_study
 
 _GENERATOR = b'<meta name="generator" content="blicket">'
 _SECTIONS: dict[str, Callable[[Analysis], Iterator[Element]]] = {
-    "Design": Analysis.design,
-    "What was read": Analysis.reading,
-    "Answers and predictions": Analysis.answers,
-    "Tests": Analysis.tests,
-    "Fitted model": Analysis.fitted,
-    "Model comparison": Analysis.comparison,
-    "Methods": methods,
+    "What was found": findings_section,
+    "What was read": reading_section,
+    "Design": design_section,
+    "Answers and predictions": answers_section,
+    "Tests": tests_section,
+    "Fitted model": fitted_section,
+    "Model comparison": comparison_section,
+    "Methods": methods_section,
 }
 
 
@@ -46,7 +54,7 @@ def report(
     reference: str | None = None,
     seed: int = 0,
 ) -> Report:
-    """Write the design, the answers, tests, a fit, a comparison and methods in one self-contained file.
+    """Write what was found, with the answers, tests, a fit, a comparison and methods, as one HTML file.
 
     Parameters
     ----------
@@ -85,19 +93,22 @@ def report(
         data.only(reference)  # refuses a group that is not there
     if chosen:
         chosen.check_task(study.task)
-    sections = _write_sections(Analysis(data, chosen, reference, seed))
-    title, contents = study.title or "Report", {}
+    protect([path, word], [data])  # a folder's files are known only now
+    # Errors begin with the name of their source, and a report must not show anyone's folders.
+    unnamed = replace(data, source=DATA, study=replace(study, source=STUDY, scale=data.study.scale))
+    sections = write_sections(analyse(unnamed, data.source in BUNDLED, chosen, reference, seed))
+    title, elements = study.title or "Report", [element for own in sections.values() for element in own]
+    contents = {path: as_html(title, sections).encode()}
     if word is not None or assets is not None:
-        elements = [element for own in sections.values() for element in own]
-        tables = manuscript_tables(title, [e for e in elements if isinstance(e, Listing) and not e.folded])
+        tables = manuscript_tables(
+            title, [e for e in elements if isinstance(e, Listing) and e.for_manuscript]
+        )
+    if word is not None:
+        contents[Path(word)] = tables
     if assets is not None:
         saved = dict(file for element in elements for file in element.files()) | {"tables.docx": tables}
-        protect([path, word, *(Path(assets, name) for name in saved)], (*inputs, data.source, study.source))
-        contents = with_manifest(assets, saved)
-    if word is not None:
-        contents = {Path(word): tables} | contents
-    page = TEMPLATES.get_template("report/template.html").render(title=title, sections=sections)
-    contents = {path: page.encode()} | contents
+        protect([path, word, *(Path(assets, name) for name in saved)], (*inputs, data, study.source))
+        contents |= with_manifest(assets, saved)
     write_all(contents)
     omitted = [
         {"section": heading, "reason": element.text}
@@ -108,7 +119,12 @@ def report(
     return Report({"files": [{"file": str(path)} for path in contents], "omitted": omitted}, data.notes)
 
 
-def _write_sections(analysis: Analysis) -> dict[str, list[Element]]:
+def as_html(title: str, sections: Mapping[str, Sequence[Element]]) -> str:
+    template = TEMPLATES.get_template("report/template.html")
+    return template.render(title=title, sections=sections, italic_runs=italic_runs).lstrip()
+
+
+def write_sections(analysis: Analysis) -> dict[str, list[Element]]:
     """Each heading's elements, as far as the data support them."""
     sections: dict[str, list[Element]] = {}
     said: set[Text] = set()  # every analysis repeats the reader's notes
@@ -121,5 +137,5 @@ def _write_sections(analysis: Analysis) -> dict[str, list[Element]]:
                 if isinstance(element, Text) and element.kind == "note":
                     said.add(element)
         except BlicketError as error:
-            elements.append(Text(f"Not shown: {error}", "absent"))
+            elements.append(Text(f"Not shown. {sentence(error)}", "absent"))
     return sections

@@ -1,98 +1,167 @@
 """What a report is made of, and how each part is shown in the page or saved beside it."""
 
 import base64
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from blicket.errors import BlicketError
 from blicket.present.plots.canvas import render
-from blicket.present.tables import as_csv, columns, shown
+from blicket.present.tables import as_csv, shown
 from blicket.results import Record
 
-_MAX_ROWS = 300  # in the page; a saved table has them all
-_PIXELS = 112  # to the inch, at which a figure's small print is as large as a table's
+_MAX_ROWS = 1000  # in the page and in Word; a table saved as CSV has them all
+_PIXELS = 104  # to the inch, at which a panel fits a phone and its small print can be read
+_SYMBOL = re.compile(r"(\b(?:[pnMdht]|SD|SE)\b(?!['’]))")
+_STATISTIC = re.compile(r"(\b[pndh](?= [=<] )|^t(?=\())")
+
+Files = Iterator[tuple[str, bytes]]
+
+
+def italic_runs(text: str, is_ours: bool = False) -> list[tuple[str, bool]]:
+    """The pieces of a text, and whether each is a symbol such as p.
+
+    Where users' names may stand, a letter is a symbol only if a value follows it.
+    """
+    pieces = (_SYMBOL if is_ours else _STATISTIC).split(text)
+    return [(piece, bool(index % 2)) for index, piece in enumerate(pieces) if piece]
 
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph. Its `kind` is `text`, `note`, `reference`, or `absent` for why a part is missing."""
+    """A paragraph, with any bold words that `lead` it.
+
+    Its `kind` is `text`, `point` for an item of a list, `note`, `reference`, or `absent` for why a part is missing.
+    """
 
     text: str
     kind: str = "text"
+    lead: str = ""
 
-    def files(self) -> Iterator[tuple[str, bytes]]:
+    def files(self) -> Files:
         return iter(())
 
 
 class Column(NamedTuple):
+    """How a table shows its records. The `meaning` of the heading is given under the table."""
+
     heading: str
-    is_number: bool
+    text: Callable[[Record], str]
+    meaning: str = ""
+    is_number: bool = True
 
+    @staticmethod
+    def of_words(heading: str, key: str, meaning: str = "") -> Column:
+        return Column(heading, lambda record: shown(record.get(key)), meaning, is_number=False)
 
-def italic_runs(text: str) -> list[tuple[str, bool]]:
-    """The pieces of our own text, and whether each is a symbol, which is written between asterisks."""
-    return [(piece, bool(index % 2)) for index, piece in enumerate(text.split("*")) if piece]
+    @staticmethod
+    def of_counts(heading: str, key: str, meaning: str = "") -> Column:
+        return Column(heading, lambda record: "" if record.get(key) is None else f"{record[key]:,}", meaning)
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A table, which starts `folded` away if it only backs up a figure or a summary."""
+    """A table, whose CSV file has the `records` as the analysis gave them.
+
+    `terms` define words in its cells. It starts `folded` away if it only backs up a figure or a summary.
+    Rows that are `marked` stand out.
+    """
 
     name: str
     title: str
     records: Sequence[Record]
+    columns: Sequence[Column]
+    terms: Mapping[str, str] = field(default_factory=dict)
     folded: bool = False
+    for_manuscript: bool = False
+    marked: Callable[[Record], bool] = lambda record: False
+    footnote: str = ""
 
     kind = "table"
-    note = ()
+
+    @cached_property
+    def _filled(self) -> list[tuple[Column, list[str]]]:
+        records = self.records[:_MAX_ROWS]
+        texts = ((column, [shown(column.text(record)) for record in records]) for column in self.columns)
+        return [(column, own) for column, own in texts if any(own)]
 
     @property
     def filled_columns(self) -> list[Column]:
-        return [Column(name.replace("_", " "), is_number) for name, is_number in self.columns.items()]
+        return [column for column, _ in self._filled]
 
     @property
-    def columns(self) -> dict[str, bool]:
-        """The columns that hold anything, and whether that is numbers."""
-        values = {name: [record.get(name) for record in self.records] for name in columns(self.records)}
-        return {
-            name: not any(isinstance(value, str) for value in column)
-            for name, column in values.items()
-            if any(map(shown, column))
-        }
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*(texts for _, texts in self._filled), strict=True))
 
     @property
-    def rows(self) -> list[list[str]]:
-        names = self.columns
-        return [[shown(row.get(name)) for name in names] for row in self.records[:_MAX_ROWS]]
+    def definitions(self) -> dict[str, str]:
+        return {each.heading: each.meaning for each in self.filled_columns if each.meaning} | dict(self.terms)
 
-    def files(self) -> Iterator[tuple[str, bytes]]:
+    @property
+    def cut_short(self) -> str:
+        if len(self.records) <= _MAX_ROWS:
+            return ""
+        return f"Only the first {_MAX_ROWS:,} of {len(self.records):,} rows are shown."
+
+    def files(self) -> Files:
         yield f"{self.name}.csv", as_csv(self.records).encode()
 
 
+class Image(NamedTuple):
+    address: str
+    width: int
+
+
 @dataclass(frozen=True)
-class Picture:
-    """A figure with its caption, and the text that stands in for it."""
+class Drawing:
+    """Something that is saved as one `whole` figure, if that can be drawn."""
 
     name: str
     caption: str
+    whole: Callable[[], Figure]
+
+    def files(self) -> Files:
+        with suppress(BlicketError):
+            figure = self.whole()
+            yield from ((f"{self.name}.{kind}", render(figure, kind)) for kind in ("pdf", "svg"))
+
+
+@dataclass(frozen=True)
+class Picture(Drawing):
+    """A figure, with the text that stands in for it. Its `panels` are apart, so that pages break between them."""
+
     alternative: str
-    figure: Figure
+    panels: Sequence[Figure]
 
     kind = "picture"
 
     @property
-    def width(self) -> int:
-        return round(self.figure.get_figwidth() * _PIXELS)
-
-    @property
-    def address(self) -> str:
-        return "data:image/svg+xml;base64," + base64.b64encode(render(self.figure, "svg")).decode()
-
-    def files(self) -> Iterator[tuple[str, bytes]]:
-        for kind in ("pdf", "svg"):
-            yield f"{self.name}.{kind}", render(self.figure, kind)
+    def images(self) -> Iterator[Image]:
+        for panel in self.panels:
+            content = base64.b64encode(render(panel, "svg")).decode()
+            yield Image(f"data:image/svg+xml;base64,{content}", round(panel.get_figwidth() * _PIXELS))
 
 
-Element = Text | Listing | Picture
+class Shown(NamedTuple):
+    """An event that happened so many `times` in a row or, with no `outcome`, something that was said."""
+
+    text: str
+    outcome: bool | None = None
+    times: int = 1
+
+
+@dataclass(frozen=True)
+class Timeline(Drawing):
+    """A design, by condition and then by the name of the phase."""
+
+    conditions: Mapping[str, Sequence[tuple[str, Sequence[Shown]]]]
+
+    kind = "timeline"
+
+
+Element = Text | Listing | Picture | Timeline

@@ -20,6 +20,7 @@ from blicket.present.report.elements import Listing, italic_runs
 _PAGE, _MARGIN = (8.5, 11), 1  # inches
 _LETTER, _PADDING = 0.072, 0.17  # inches: a letter of 10-point Times, and a cell's two margins
 _LONGEST_LINE = 36  # letters; longer text wraps
+_MINOR_WORDS = {"of", "the", "to"}
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -43,7 +44,7 @@ def manuscript_tables(title: str, listings: Sequence[Listing]) -> bytes:
 def _add_table(document: Document, number: int, listing: Listing) -> None:
     columns, rows = listing.filled_columns, listing.rows
     widths = _set_page(document, listing)
-    for text, emphasis in ((f"Table {number}", "bold"), (listing.title, "italic")):
+    for text, emphasis in ((f"Table {number}", "bold"), (_title_case(listing.title), "italic")):
         paragraph = document.add_paragraph()
         _write(paragraph, text, **{emphasis: True})
         paragraph.paragraph_format.space_after, paragraph.paragraph_format.keep_with_next = Pt(12), True
@@ -57,18 +58,33 @@ def _add_table(document: Document, number: int, listing: Listing) -> None:
             row._tr.get_or_add_trPr().append(OxmlElement(f"w:{flag}"))
         for index, (cell, column, text) in enumerate(zip(row.cells, columns, texts, strict=True)):
             (paragraph,) = cell.paragraphs
-            for run, is_italic in italic_runs(text) if place == 0 else [(text, False)]:
+            for run, is_italic in italic_runs(text, is_ours=place == 0):
                 _write(paragraph, run, size=10, italic=is_italic)
             paragraph.paragraph_format.space_before = paragraph.paragraph_format.space_after = Pt(2)
             if index and (place == 0 or column.is_number):
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
             if place in (0, len(rows)):
                 _rule(cell, ("top", "bottom") if place == 0 else ("bottom",))
-    note = document.add_paragraph()
-    note.paragraph_format.space_before = Pt(8)
-    if listing.note:
-        for run, is_italic in [("Note.", True), (" ", False), *listing.note]:
-            _write(note, run, size=10, italic=is_italic)
+    _add_notes(document, listing)
+
+
+def _title_case(title: str) -> str:
+    """Without the tally in brackets that the page adds."""
+    words = title.partition(" (")[0].split()
+    return " ".join(word if word in _MINOR_WORDS else word.capitalize() for word in words)
+
+
+def _add_notes(document: Document, listing: Listing) -> None:
+    """The general note, and then the probability note."""
+    general = " ".join(
+        [*(f"{term} = {meaning}." for term, meaning in listing.definitions.items()), listing.cut_short]
+    )
+    notes = [[("Note.", True), *italic_runs(f" {general}".rstrip(), is_ours=True)]] if general.strip() else []
+    for runs in filter(None, [*notes, italic_runs(listing.footnote)]):
+        paragraph = document.add_paragraph()
+        paragraph.paragraph_format.space_before = Pt(8)
+        for run, is_italic in runs:
+            _write(paragraph, run, size=10, italic=is_italic)
 
 
 def _set_page(document: Document, listing: Listing) -> list[float]:
@@ -77,7 +93,7 @@ def _set_page(document: Document, listing: Listing) -> list[float]:
     for index, column in enumerate(listing.filled_columns):
         texts = [row[index] for row in listing.rows]
         longest = min(max(map(len, texts)), _LONGEST_LINE)
-        words = [*column.heading.replace("*", "").split(), *" ".join(texts).split()]
+        words = [*column.heading.split(), *" ".join(texts).split(" ")]
         unbroken = max(
             min(max(map(len, words)), _LONGEST_LINE), longest if column.is_number else longest // 2
         )

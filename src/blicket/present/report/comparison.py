@@ -1,0 +1,148 @@
+"""The section that ranks the models, and the sentences on which is best."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from blicket.fitting.fitted import Fit
+from blicket.present.plots import models
+from blicket.present.report.analysis import Analysis, needed
+from blicket.present.report.data import predictions_listing
+from blicket.present.report.elements import Column, Element, Listing, Picture, Text
+from blicket.present.report.fitted import CRITERIA, PARAMETERS, misses
+from blicket.present.report.model_names import PRIOR, describe
+from blicket.present.report.notes import notes, plain
+from blicket.present.report.numbers import counted, is_known, listed, number
+from blicket.results import Record
+
+_TIE = 1e-6  # in log score per answer, which is within the error of a fit
+_NAMED_RIVALS = 3
+_FEW_PEOPLE = 10  # with fewer, a standard error over people is itself unsure
+_SCORE = (
+    "the mean log probability that the model gave to an answer that it was not fitted to; higher is better"
+)
+
+
+def verdict(tables: Mapping[str, Sequence[Record]], titles: Mapping[str, str], people: int | None) -> str:
+    """How surely the first of the ranked models is the best. `people` is None for summaries."""
+    _, *others = tables["models"]
+
+    def named(rows: Sequence[Record]) -> str:
+        return listed((f"“{titles[row['model']]}”" for row in rows), _NAMED_RIVALS)
+
+    if not others:
+        return "No other model could be told apart from it, so that is no evidence for it."
+    if tied := [row for row in others if row["difference"] > -_TIE]:
+        return f"It ties with {named(tied)}, so these answers cannot choose between them."
+    if not is_known(others[0]["se"]):
+        folds = [row["difference"] for row in tables["folds"] if row["model"] == others[0]["model"]]
+        return (
+            f"There are too few designs to say whether its lead is reliable: it beat the next best, "
+            f"{named(others[:1])}, in {sum(each < -_TIE for each in folds)} of the {len(folds)} that were held out."
+        )
+    if close := [row for row in others if -row["difference"] <= 2 * row["se"]]:
+        return f"Its lead is not reliable: {named(close)} came within two standard errors of it."
+    lead = "more than two standard errors ahead of " + ("every other model" if others[1:] else named(others))
+    if people is not None and people < _FEW_PEOPLE:
+        return f"It is {lead}, but with only {people} participants those errors are rough."
+    return f"Its lead is clear: it is {lead}."
+
+
+def best_model(analysis: Analysis) -> str:
+    """Which model predicts best, what it claims, and how sure that is."""
+    tables, responses = needed(analysis.comparison).tables, analysis.responses
+    ranking = tables["models"]
+    title, claim = describe(analysis.models[ranking[0]["model"]])
+    people = responses.answers["individual"].nunique() if responses.has_people else None
+    opening = f"Only one model was ranked: “{title}”."
+    if len(ranking) > 1:
+        held_out = "people" if people else "conditions"
+        opening = (
+            f"Of {len(ranking)} models of how people learn, “{title}” best predicted the answers of {held_out} that "
+            "it had not been fitted to."
+        )
+    claim = claim and f"Its claim: {claim}"
+    return " ".join(filter(None, [opening, claim, verdict(tables, _titles(analysis), people)]))
+
+
+def _titles(analysis: Analysis) -> dict[str, str]:
+    return {name: describe(model).title for name, model in analysis.models.items()}
+
+
+def comparison_section(analysis: Analysis) -> Iterator[Element]:
+    result, titles = needed(analysis.comparison), _titles(analysis)
+    ranking, folds = result.tables["models"], result.tables["folds"]
+    parts = counted(len({row["fold"] for row in folds}), "part")
+    split = f"The participants were split into {parts}, called folds."
+    if not analysis.responses.has_people:
+        split = f"The conditions were split into {parts}, called folds, keeping those with the same evidence together."
+    yield Text(
+        f"{split} Each fold in turn was held out: every model was fitted to the rest, and then scored on how well "
+        "it predicted that fold. So a model gains nothing by merely being flexible, though the best of many is "
+        "still a little flattered by luck."
+    )
+    figure = models.comparison([row | {"model": titles[row["model"]]} for row in ranking])
+    caption = "How far each model's score is behind the best. Further right is better."
+    if any(row["se"] > 0 for row in ranking):
+        caption += " A line reaches one standard error (SE) of that difference to either side."
+    alternative = f"The models from best to worst: {'; '.join(titles[row['model']] for row in ranking)}."
+    yield Picture("comparison", caption, lambda: figure, alternative, [figure])
+    model = Column("Model", lambda row: titles[row["model"]], is_number=False)
+    score = Column("Log score", lambda row: number(row["log_score"], 3), _SCORE)
+    columns = [
+        model,
+        score,
+        _against_best("Difference", "difference", ranking[0], "its log score less the best model's"),
+        _against_best(
+            "SE", "se", ranking[0], "that difference's standard error; a gap within two is not reliable"
+        ),
+        Column(
+            "Held-out error",
+            lambda row: number(row["sse"], 3),
+            "the summed squared distance between the observed means or proportions and their held-out "
+            "predictions; lower is better",
+        ),
+        PARAMETERS,
+        *CRITERIA,
+    ]
+    yield Listing("models", "Models, best first", ranking, columns, for_manuscript=True)
+    claims = [
+        {"model": row["model"], "meaning": describe(analysis.models[row["model"]]).claim} for row in ranking
+    ]
+    if claims := [row for row in claims if row["meaning"]]:
+        has_prior = any("prior" in titles[row["model"]] + row["meaning"] for row in claims)
+        columns, terms = [model, Column.of_words("Claim", "meaning")], {"prior": PRIOR} if has_prior else {}
+        yield Listing("meanings", "What each model claims", claims, columns, terms, for_manuscript=True)
+    best = analysis.best_fit
+    if isinstance(best, Fit) and best is not analysis.fit and (missed := misses(best)):
+        title = "Where the best model misses, when fitted to all the answers"
+        yield replace(predictions_listing("best_misses", title, missed, analysis.names), folded=True)
+    columns = [model, Column.of_words("Fold", "fold", "the part of the data that was held out"), score]
+    columns.append(
+        _against_best("Difference", "difference", ranking[0], "its log score less the best model's there")
+    )
+    yield Listing("folds", "Each fold", folds, columns, folded=True)
+    yield from _notes(result.notes, titles)
+
+
+def _against_best(heading: str, key: str, best: Record, meaning: str) -> Column:
+    def text(row: Record) -> str:
+        return "" if row["model"] == best["model"] else number(row[key], 4)
+
+    return Column(heading, text, meaning)
+
+
+def _notes(messages: Sequence[str], titles: Mapping[str, str]) -> Iterator[Text]:
+    """The comparison's notes under the models' titles, with one for all that are left out for one reason."""
+    left_out: dict[str, list[str]] = {}
+    for message in messages:
+        if found := re.fullmatch(r'"(.+?)" is left out\. (.*)', message):
+            reason = plain(found[2]).replace(f'model "{found[1]}"', "the model")
+            left_out.setdefault(reason, []).append(f"“{titles[found[1]]}”")
+        elif found := re.fullmatch(r'(.+) (cannot differ on these answers, .*) "(.+)"\.', message):
+            alike = listed(f"“{titles.get(name, name)}”" for name in found[1].split(", "))
+            yield Text(f"{alike} {found[2]} “{titles[found[3]]}”.", "note")
+        else:
+            yield from notes([message])
+    for reason, own in left_out.items():
+        yield Text(f"{listed(own)} could not be ranked: {reason}", "note")
