@@ -19,6 +19,15 @@ from blicket.text import fold, text_of
 _ROUNDS = 4  # of guesses, since the sheet shows the columns, and those the codes
 _MAX_OPTIONS = 256  # in a list of meanings
 _MAX_COUNT = 30  # offered as a code's meaning
+_HEADINGS = {key: key.title() for key in ("group", "condition", "phase", "question")}
+_HEADINGS |= {
+    "n": "Answers",
+    "yes": "Yes",
+    "mean": "Mean",
+    "sd": "SD",
+    "unsure": "Unsure",
+    "missing": "Missing",
+}
 
 type Records = Sequence[dict[str, Any]]
 
@@ -36,6 +45,15 @@ class Reading:
 
     def column_for(self, role: str) -> str:
         return next((row["column"] for row in self.outline["columns"] if role in row["roles"]), "")
+
+    def headings(self) -> dict[str, str]:
+        """Those of the counts' columns that tell something."""
+        seen = {key: {row.get(key) for row in self.summary["responses"]} - {None} for key in _HEADINGS}
+        return {
+            key: text
+            for key, text in _HEADINGS.items()
+            if len(seen[key]) > (1 if key in ("group", "phase") else 0)
+        }
 
     def left_out(self) -> list[tuple[str, int, list[str]]]:
         """Each reason, how often it applies, and where."""

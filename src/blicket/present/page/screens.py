@@ -27,6 +27,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
+    extensions=["jinja2.ext.do"],
 )
 _TEMPLATES.filters["merged"] = operator.or_
 _OUR_FAULT = "Something went wrong in blicket itself. The window in which it runs has the details."
