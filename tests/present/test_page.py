@@ -1,34 +1,43 @@
-"""The live page, driven in headless Chromium as a user would, and checked against the library."""
+"""The live page, driven in a headless browser as a user would, and checked against the library."""
 
 import os
 import re
 import shutil
-import signal
 import socket
 import subprocess
 import sys
+import time
 import urllib.error
 import urllib.request
+import zipfile
 from contextlib import contextmanager
 
 import pytest
 from click.testing import CliRunner
+from page_helpers import HOSTILE, JARGON, lab_workbook
 
 import blicket
 from blicket.cli import main
+from blicket.present.page.work import from_link
 
-pytest.importorskip("shiny", reason="the page needs the explore extra")
+pytest.importorskip("uvicorn", reason="the page needs the explore extra")
 playwright = pytest.importorskip("playwright.sync_api", reason="the page is driven through Playwright")
 expect = playwright.expect
 expect.set_options(timeout=30_000)
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-HOSTILE = "<script>window.ran=1</script> $x_{ =1+1"
+FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
+TRAINING, TEST = "A- B- C- AB- AC+ BC-", "D- D- D- E- DF+ DF+"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 @contextmanager
-def serving(folder):
-    command = [sys.executable, "-m", "blicket", "explore", "--no-browser"]
+def serving(folder, port):
+    command = [sys.executable, "-m", "blicket", "explore", "--no-browser", "--port", str(port)]
     environment = os.environ | {"TMPDIR": str(folder)}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
         try:
@@ -38,175 +47,350 @@ def serving(folder):
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("server")) as (_, found):
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("server")
+
+
+@pytest.fixture(scope="module")
+def address(folder):
+    with serving(folder, free_port()) as (_, found):
         yield found
 
 
 @pytest.fixture(scope="module")
-def browser():
+def driver():
+    with playwright.sync_playwright() as found:
+        yield found
+
+
+@pytest.fixture(scope="module")
+def browser(driver):
     if not CHROMIUM:
         pytest.skip("no chromium on PATH; install it to test the page in a browser")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+    return driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+
+
+class User:
+    """Finds controls by their roles and names, and waits for each reply."""
+
+    def __init__(self, page, address):
+        self.page = page
+        page.goto(address)
+        self.wait()
+
+    def wait(self):
+        self.page.wait_for_selector("main[aria-busy=false]", state="attached")
+        assert not JARGON.search(self.page.inner_text("body"))
+
+    def find(self, role, name):
+        return self.page.get_by_role(role, name=name, exact=isinstance(name, str))
+
+    def press(self, *names):
+        """By keyboard, which also spares the wait for a button to stand still."""
+        for name in names:
+            self.find("button", name).first.press("Enter")
+            self.wait()
+
+    def start(self, name):
+        self.press(re.compile(f"^{name}"))
+
+    def type(self, name, text):
+        self.find("textbox", name).last.fill(text)
+        self.page.keyboard.press("Tab")
+        self.wait()
+
+    def choose(self, name, option):
+        self.find("combobox", name).select_option(option)
+        self.wait()
+
+    def give(self, label, path):
+        self.page.get_by_label(label).set_input_files(path)
+
+    def download(self, role, name, path):
+        with self.page.expect_download() as pending:
+            self.find(role, name).click()
+        pending.value.save_as(path)
+        return path
+
+    def belief(self, title):
+        return self.find("figure", title).locator(".now")
+
+    def events(self):
+        return [box.input_value() for box in self.find("textbox", "Events").all()]
+
+    def enter_experiment_1(self):
+        self.type("Events", TRAINING)
+        self.press("New phase")
+        self.type("Events", TEST)
 
 
 @pytest.fixture
-def page(browser, address):
+def user(browser, address):
     """Whatever a test does, the page may ask no other host for anything, and run no one's text."""
-    page, requested, errors = browser.new_page(), [], []
-    page.on("request", lambda request: requested.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
-    page.goto(address)
-    expect(page.locator("#machine_beliefs .now")).to_be_visible()
-    yield page
-    assert [url for url in requested if not url.startswith((address, "data:", "blob:"))] == []
-    assert errors == []
-    assert not any(frame.evaluate("window.ran") for frame in page.frames)
-    page.close()
+    with browser.new_context() as context:
+        page, requested, errors = context.new_page(), [], []
+        page.on("request", lambda request: requested.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        yield User(page, address)
+        assert [url for url in requested if not url.startswith((address, "data:", "blob:"))] == []
+        assert errors == []
+        assert not page.evaluate("window.ran")
 
 
-def typed(*phases, **last):
-    keys = [{"events": events} for events in phases]
-    return blicket.load_study({"conditions": {"c": {"phases": [*keys[:-1], keys[-1] | last]}}})
+def judged(question, *phases, **child):
+    study = {"conditions": {"c": {"phases": [{"events": events} for events in phases]}}}
+    found = blicket.predict(study, "children", **child), blicket.predict(study, "adults")
+    chances = (table.set_index("question").prediction[question] for table in found)
+    return [f"{label} {chance:.2f}" for label, chance in zip(("Child", "Adult"), chances, strict=True)]
 
 
-def side_by_side(*columns):
-    return [f"{chance:.2f}" for row in zip(*columns, strict=True) for chance in row]
-
-
-def judgments(study, **child):
-    learners = blicket.predict(study, "children", **child), blicket.predict(study, "adults")
-    return side_by_side(*(learner.query("question != 'G'").prediction for learner in learners))
-
-
-def download(page, name, path):
-    with page.expect_download() as pending:
-        page.get_by_role("link", name=name).click()
-    pending.value.save_as(path)
-    return path
-
-
-def test_the_papers_designs_show_the_librarys_numbers(page):
-    for name in ("exp2_conjunctive", "exp2_baseline", "exp1_disjunctive"):
-        study = blicket.load_study("lucas2014").only(name)
-        page.select_option("#example", label=name)
-        expect(page.locator("#machine_beliefs .now .bar")).to_have_text(judgments(study))
-    results = [blicket.infer(study, model, curve=True, show="rule") for model in ("children", "adults")]
-    curves = side_by_side(*(result.predictions.prediction for result in results))
-    expect(page.locator("#machine_beliefs .steps .bar")).to_have_text(curves)
-    rules = side_by_side(*(r.rule.iloc[-1][["disjunctive", "conjunctive", "three_or_more"]] for r in results))
-    expect(page.locator(".rule .bar")).to_have_text(rules)
-    expect(page.get_by_role("img", name=f"Adult {rules[1]}").first).to_be_visible()
-    page.select_option("#about", "form")
-    best = [
-        blicket.suggest(study, model, about="form").tables["tests"][:3] for model in ("children", "adults")
-    ]
-    shown = [f"{row['test']} {row['information']:.3f} bits" for rows in best for row in rows]
-    shown = [text.replace("_", "empty machine") for text in shown]
-    expect(page.locator("#machine_beliefs .tests td div")).to_have_text(shown)
-
-
-def test_the_keyboard_builds_a_study_that_downloads(page, tmp_path):
-    def press(*names):
-        for name in names:
-            page.get_by_role("button", name=name, exact=True).press("Enter")
-
-    press("Clear", "A", "Nothing happens", "A", "B", "It activates", "New phase")
-    press("C", "D", "It activates", "C", "It activates", "Undo")
-    expect(page.locator("#events")).to_have_value("A- AB+\nCD+")
-    study, now = typed("A- AB+", "CD+"), page.locator("#machine_beliefs .now .bar")
-    expect(now).to_have_text(judgments(study))
-
-    page.get_by_text("Child's prior").press("Enter")
+def check_work_survives(user, address):
+    """A reload, Back, and leaving for another page. Returns the beliefs about D that should last."""
+    user.start("Blicket machine")
+    user.enter_experiment_1()
     for _ in range(4):
-        page.get_by_role("slider", name="Temperature").press("ArrowRight")
-    expect(page.locator("#children_temperature")).to_have_attribute("aria-valuetext", "2.5")
-    assert judgments(study, temperature=2.5) != judgments(study)
-    expect(now).to_have_text(judgments(study, temperature=2.5))
-    press("Reset")
-    expect(now).to_have_text(judgments(study))
-
-    page.fill("#machine_title", HOSTILE)
-    page.fill("#events", "A- AB+\nCD-")
-    expect(now).to_have_text(judgments(typed("A- AB+", "CD-")))
-    saved = blicket.load_study(download(page, "Download study file", tmp_path / "saved.toml"))
-    assert (saved.title, saved.conditions[0].phases) == (HOSTILE, typed("A- AB+", "CD-").conditions[0].phases)
-
-
-def test_a_mistake_shows_the_message_and_no_old_numbers(page):
-    problem = page.locator("#machine_problem")
-    page.fill("#events", "A- AC")
-    expect(problem).to_contain_text('event "AC" has no outcome. Write "AC+" or "AC-".')
-    expect(page.locator("#machine_beliefs .bar")).to_have_count(0)
-    expect(page.locator("#machine_file")).to_be_hidden()
-    page.fill("#events", "<script>window.ran=1</script>")
-    expect(problem).to_contain_text("<script>window.ran=1</script>")
-    page.fill("#events", "A+ " * 201)
-    expect(problem).to_contain_text("at most 200 events")
-    page.fill("#events", "A- AC+")
-    expect(page.locator("#machine_beliefs .now .bar")).to_have_text(judgments(typed("A- AC+")))
-    expect(problem).to_be_empty()
+        user.page.get_by_role("slider", name="Temperature").first.press("ArrowRight")
+    right = judged("D", TRAINING, TEST, temperature=2.5)
+    assert right != judged("D", TRAINING, TEST)
+    expect(user.belief("D")).to_have_text(right)
+    user.page.reload()
+    expect(user.belief("D")).to_have_text(right)
+    user.press("Materials")
+    user.type("Participants in all", "12")
+    user.page.evaluate("history.back()")
+    expect(user.belief("D")).to_have_text(right)
+    user.page.goto(f"{address}page.css")
+    user.page.evaluate("history.back()")
+    expect(user.belief("D")).to_have_text(right)
+    user.press("Materials")
+    expect(user.find("textbox", "Participants in all")).to_have_value("12")
+    user.press("Study")
+    return right
 
 
-def test_the_box_follows_the_papers_formula(page, tmp_path):
-    def yellow(share, draws, alpha=0.5):
-        ratio = share**draws / (alpha + share**draws * (1 - alpha))
-        return ["1.00", "1.00", f"{ratio / (1 + ratio):.2f}", "0.50"]
-
-    page.get_by_role("tab", name="Machine").press("ArrowRight")
-    now = page.locator("#box_beliefs .now .bar")
-    expect(now).to_have_text(yellow(4 / 16, 3))
-    page.get_by_role("button", name="Clear").click()
-    page.get_by_role("button", name="Blue squeaks").click()
-    expect(now).to_have_text(yellow(4 / 16, 1))
-    page.get_by_role("slider", name="Blue balls").press("End")
-    page.get_by_role("slider", name="Alpha").press("End")
-    expect(now).to_have_text(yellow(24 / 36, 1, alpha=1))
-    expect(page.get_by_role("img", name="A box of 24 blue, 12 yellow balls")).to_be_visible()
-    saved = blicket.load_study(download(page, "Download study file", tmp_path / "saved.toml"))
-    assert saved.conditions[0].box.counts == (("blue", 24), ("yellow", 12))
-    page.get_by_role("button", name="Green squeaks").click()
-    expect(page.locator("#box_problem")).to_contain_text('the sample has 1 "green", but the box has 0')
+def test_work_survives_reload_and_back_and_a_link_reproduces_it(user, browser, address):
+    right = check_work_survives(user, address)
+    with browser.new_context() as elsewhere:
+        other = User(elsewhere.new_page(), address)
+        other.start("Box of balls")
+        other.page.goto(user.page.url)
+        expect(other.belief("D")).to_have_text(right)
+        other.press("Undo")  # their own work was not lost to the link
+        expect(other.belief("yellow")).to_have_count(2)
 
 
-def test_a_wrong_file_and_then_the_right_one_give_a_report(page, tmp_path):
-    def upload(key, name, text):
-        (tmp_path / name).write_text(text)
-        page.set_input_files(f"#{key}", tmp_path / name)
-        expect(page.locator(f"#{key}_progress")).to_have_text("Upload complete")
-
-    def make():
-        page.get_by_role("button", name="Make the report").click()
-        return expect(page.locator("#report"))
-
-    page.get_by_role("tab", name="Report").click()
-    make().to_contain_text("no study is chosen")
-    rows = [f"id-{i}-x,person{i}@example.org,{'ab'[i % 2]},yellow,{int(i % 3 > 0)}" for i in range(12)]
-    answers = "\n".join(["participant,email,condition,question,response", *rows])
-    upload("responses_file", "answers.csv", answers)
-    upload("study_file", "answers.csv", answers)
-    make().to_have_text(re.compile(r"^\s*answers\.csv: cannot be read as a study file"))
-    box = '[conditions.{}]\nbox = {{ blue = {}, yellow = 8 }}\nsample = "blue+ blue+"\nask = "yellow"\n'
-    upload("study_file", "study.toml", f"title = '{HOSTILE}'\n{box.format('a', 2)}{box.format('b', 14)}")
-    make().to_contain_text("Download the report")
-    preview = page.frame_locator("iframe")
-    preview.get_by_role("link", name="Methods").click()
-    expect(preview.locator("h1")).to_contain_text(HOSTILE)
-    text = download(page, "Download the report", tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "&lt;script&gt;" in text
-    assert not re.search(r"example\.org|id-\d+-x|responses_file|study_file", text)
+@pytest.mark.skipif(not FIREFOX, reason="no firefox on PATH")
+def test_work_survives_in_firefox(driver, address):
+    with driver.firefox.launch(channel="moz-firefox", executable_path=FIREFOX) as firefox:
+        check_work_survives(User(firefox.new_page(), address), address)
 
 
-def test_every_tab_fits_a_phone_and_names_its_controls(page):
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.fill("#events", "ABCDEFGH+")
-    expect(page.locator("#machine_beliefs .now .bar")).to_have_count(16)
-    for tab in page.get_by_role("tab").all():
-        tab.click()
+@pytest.mark.skipif(sys.platform == "win32", reason="a signal cannot be sent to one process")
+def test_a_stopped_server_says_so_leaves_nothing_and_can_be_started_again(browser, tmp_path):
+    (folder := tmp_path / "temporary").mkdir()
+    (answers := tmp_path / "a.csv").write_text("participant,D\n1,7")
+    with browser.new_context() as context:
+        with serving(folder, port := free_port()) as (server, address):
+            user = User(context.new_page(), address)
+            user.start("Blicket machine")
+            user.enter_experiment_1()
+            user.press("Answers")
+            user.give("Choose files of answers", answers)
+            user.choose("Answer 7 means", "yes")
+            user.press("Study")
+            assert list(folder.rglob("a.csv"))
+            server.terminate()
+            expect(user.page.get_by_role("alert")).to_contain_text("connection to blicket is lost")
+            expect(user.page.locator(".now").first).to_be_hidden()
+            assert server.wait(20) == 0
+        assert list(folder.iterdir()) == []
+        with serving(folder, port):
+            expect(user.page.locator(".now").first).to_be_visible()
+            user.press("Answers")
+            expect(user.page.locator("#people")).to_have_text("1 person.")
+            fresh = User(context.new_page(), address)  # the tab that a restarted server opens
+            fresh.press("Study")
+            expect(fresh.belief("D")).to_have_text(judged("D", TRAINING, TEST))
+
+
+def test_all_that_counts_is_in_view_and_clear_clears_it(user):
+    user.start(r"Lucas et al. \(2014\): children")
+    user.press("exp2_conjunctive")
+    expect(user.find("textbox", "Non-blickets sorted in view")).to_have_value("4")
+    assert user.page.locator("details, [hidden]").count() == 0
+    user.page.get_by_role("slider", name="Temperature").first.press("End")
+    user.press("Clear")
+    user.enter_experiment_1()
+    expect(user.belief("D").first).to_have_text("Child 0.64")
+
+
+def test_undo_takes_back_the_last_action_whatever_it_was(user):
+    user.start("Blicket machine")
+    assert user.events() == [""]
+    user.press("A", "Nothing happens", "A", "C", "Undo")
+    expect(user.find("button", "C")).to_have_attribute("aria-pressed", "false")
+    expect(user.page.locator(".caption")).to_have_text("A on the machine. What happens?")
+    user.press("B")
+    user.find("button", "It activates").dblclick()
+    user.wait()
+    assert user.events() == ["A- AB+"]
+    expect(user.page.locator(".machine.lit")).to_be_visible()
+
+    user.press("New phase")
+    assert user.page.locator("figure h3").all_inner_texts() == ["One", "Two", "Three or more"]
+    user.press("Undo", "Clear", "Undo", "Add a condition", "condition 1", "Undo")
+    assert user.events() == [""]
+    user.press("Undo", "New or open", "Undo")
+    expect(user.belief("B")).to_have_text(judged("B", "A- AB+"))
+
+    user.find("textbox", "Events").press("End")
+    user.page.keyboard.type(" B- C+")  # faster than the replies, none of which may disturb it
+    expect(user.belief("C")).to_have_text(judged("C", "A- AB+ B- C+"))
+    user.page.reload()
+    user.wait()
+    user.page.keyboard.press("Control+z")
+    expect(user.find("textbox", "Events")).to_have_value("A- AB+")
+    user.press("Redo")
+    assert user.events() == ["A- AB+ B- C+"]
+
+
+def test_the_box_follows_the_papers_formula_and_knows_when_it_is_sure(user):
+    user.start("Box of balls")
+    user.press("blue squeaks", "blue squeaks", "blue squeaks")
+    ratio = 0.25**3 / (0.5 + 0.5 * 0.25**3)
+    expect(user.belief("yellow")).to_have_text(
+        [f"Infant {ratio / (1 + ratio):.2f}", "Assuming random sampling 0.50"]
+    )
+    expect(user.page.locator("#doubt")).to_have_text("Infant: least sure about yellow.")
+    user.press("yellow is silent")
+    expect(user.page.locator("#doubt")).to_have_text("Infant: sure about every kind.")
+    user.press("yellow squeaks")
+    expect(user.page.locator(".problem")).to_contain_text("raise the chance that a ball misbehaves")
+    expect(user.page.locator(".now")).to_have_count(0)
+
+
+def test_a_saved_study_keeps_its_sliders_and_opens_again(user, tmp_path):
+    user.start("Blicket machine")
+    user.type("Title", HOSTILE)
+    user.type("Name of the condition", HOSTILE)
+    user.type("Events", "A- AB+")
+    user.page.get_by_role("slider", name="Temperature").first.press("ArrowRight")
+    saved = user.download("button", "Save study", tmp_path / "saved.toml")
+    expect(user.page.locator("#notice")).to_contain_text("keeps your sliders")
+    study = blicket.load_study(saved)
+    assert (study.title, study.conditions[0].name) == (HOSTILE, HOSTILE)
+    user.press("New or open")
+    user.give("Open a study file", saved)
+    expect(user.belief("B")).to_have_text(judged("B", "A- AB+", temperature=1.2))
+    expect(user.find("button", HOSTILE)).to_be_visible()
+
+
+def test_from_an_empty_start_and_a_labs_workbook_to_a_report(user, folder, tmp_path):
+    page, result = user.page, user.page.locator("#result")
+
+    def check_fits_a_phone():
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    unnamed = "all => all.filter(c => !c.labels.length && !c.ariaLabel).map(c => c.outerHTML)"
-    assert page.locator("input:not([readonly]), select, textarea").evaluate_all(unnamed) == []
+        unnamed = "all => all.filter(c => !c.labels.length && !c.ariaLabel).map(c => c.outerHTML)"
+        assert page.locator("input, select, textarea").evaluate_all(unnamed) == []
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    user.start("Box of balls")
+    user.type("Name of the condition", "single")
+    user.type("Ask: does it have it?", "yellow")
+    user.press("blue squeaks", "Copy this one", "blue squeaks", "blue squeaks")
+    user.type("Name of the condition", "triple")
+    check_fits_a_phone()
+
+    user.press("Sample size", "Add a comparison")
+    user.type("yellow in single", "0.8")
+    user.type("yellow in triple", "0.3")
+    user.press("Find the sample size")
+    study = user.download("button", "Save study", tmp_path / "study.toml")
+    (needed,) = blicket.power(study, expected=[0.8, 0.3], workers=1).tables["needed"]
+    expect(result).to_contain_text(f"{needed['participants']} people in each")
+    check_fits_a_phone()
+
+    user.press("Materials", "Make the materials")
+    with zipfile.ZipFile(user.download("link", "Download all the materials", tmp_path / "m.zip")) as archive:
+        assert {"script.html", "experiment.html", "coding_sheet.xlsx"} <= set(archive.namelist())
+    check_fits_a_phone()
+
+    user.press("Answers")
+    answers = [1, 2, 1, 1, 1, 2, 1, 2, 2, 1, 1, 2]
+    user.give(
+        "Choose files of answers", lab_workbook(tmp_path / "lab.xlsx", ("SIN", "TRI"), "T_yellow", answers)
+    )
+    user.choose("Exclusion fussy means", "yes")
+    user.find("checkbox", "yes (1)").press("Space")
+    user.choose("Answer 2 means", "no")
+    user.choose("Answer 1 means", "yes")
+    user.press("These guesses are right")
+    page.reload()
+    expect(page.locator("#counts tbody tr")).to_have_text(["singleyellow540", "tripleyellow510"])
+    check_fits_a_phone()
+    mapping = user.download("button", "Download the mapping", tmp_path / "mapping.toml")
+    assert (
+        len(blicket.read_responses(tmp_path / "lab.xlsx", study, mapping=mapping, sheet="Main").answers) == 10
+    )
+    stored = page.evaluate("JSON.stringify([localStorage, sessionStorage, history.state, document.cookie])")
+    works = [from_link(link) for link in re.findall(r"eJ[\w-]{20,}", stored + page.url)]
+    assert len(works) > 2
+    assert not re.search("kid-|Secret|fussy|lab.xlsx|T_yellow", f"{stored} {works}")
+
+    user.press("Go on to the report", "Make the report")
+    expect(page.frame_locator("iframe").locator("body")).to_contain_text("lab.xlsx", timeout=60_000)
+    text = user.download("link", "Download the report", tmp_path / "report.html").read_text(encoding="utf-8")
+    assert not re.search(r"kid-\d+-x|Secret|uploads", text)
+    assert zipfile.is_zipfile(user.download("link", "Download its tables for Word", tmp_path / "tables.docx"))
+    check_fits_a_phone()
+
+    user.press("Answers")
+    user.choose("Answer 2 means", "unsure")
+    user.press("Report")
+    expect(page.locator("#outcome")).to_contain_text("Something has changed")
+    expect(result).to_have_count(0)
+    user.press("Undo", "Report")
+    expect(result).to_be_visible()
+    user.press("Answers", "Remove lab.xlsx")
+    assert [*folder.rglob("lab.xlsx"), *folder.rglob("report.html")] == []
+    user.press("Report")
+    expect(result).to_have_count(0)
+
+
+def test_a_removed_upload_and_mapping_no_longer_block_a_published_study(user, tmp_path):
+    (answers := tmp_path / "a.csv").write_text("Kid,COND,yellow\n1,2,3")
+    user.start("Gweon")
+    user.press("Answers")
+    user.give("Choose files of answers", answers)
+    user.choose("Condition 2 means", "exp2_one_draw")
+    user.press("Report")
+    expect(user.find("button", "Make the report")).to_be_disabled()
+    user.press("Answers", "Remove a.csv", "Undo")
+    expect(user.find("combobox", "Condition 2 means")).to_have_value("exp2_one_draw")
+    user.press("Remove a.csv", "Forget the mapping", "Report", "Make the report")
+    expect(user.find("link", "Download the report")).to_be_visible(timeout=60_000)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="processes are looked up in /proc")
+def test_long_work_shows_its_progress_after_a_reload_and_cancel_stops_it(user, folder):
+    def workers():
+        return subprocess.run(["pgrep", "-f", f"sample_size {folder}"], capture_output=True).stdout.split()
+
+    user.start(r"Lucas et al. \(2014\): children")
+    user.press("Sample size")
+    user.choose("Enough to", "accounts")
+    user.choose("Simulated studies", "2000")
+    user.type("Sizes to try", " ".join(map(str, range(100, 140))))
+    user.press("Find the sample size")
+    user.page.reload()
+    expect(user.page.locator("#running")).to_contain_text(re.compile(r"Simulating: \d+ of \d+"))
+    (leader,) = workers()
+    user.press("Cancel")
+    expect(user.page.get_by_role("progressbar")).to_have_count(0)
+    deadline = time.monotonic() + 10
+    while subprocess.run(["pgrep", "-g", leader, "-r", "R,S,D"], capture_output=True).stdout:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 @pytest.mark.parametrize("headers", [{"Host": "example.org"}, {"Origin": "http://example.org"}])
@@ -218,23 +402,21 @@ def test_other_sites_are_refused(address, headers):
         direct.open(urllib.request.Request(address, headers=headers))
 
 
+def test_other_sites_cannot_open_the_socket(address):
+    from websockets.exceptions import InvalidStatus
+    from websockets.sync.client import connect
+
+    own = f"{address.replace('http', 'ws')}socket"
+    with connect(own, origin=address.rstrip("/"), proxy=None) as connection:
+        connection.send("{}")
+        assert "Start an empty study" in connection.recv()
+    with pytest.raises(InvalidStatus, match="403"), connect(own, origin="http://example.org", proxy=None):
+        pass
+
+
 def test_a_taken_port_is_one_message():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         result = CliRunner().invoke(main, ["explore", "--no-browser", "--port", str(port)])
     assert result.exit_code == 2
     assert f"port {port} cannot be used" in result.stderr
-
-
-@pytest.mark.skipif(signal.getsignal(signal.SIGINT) == signal.SIG_IGN, reason="this run ignores Ctrl+C")
-@pytest.mark.skipif(sys.platform == "win32", reason="Ctrl+C cannot be sent to one process")
-def test_ctrl_c_stops_it_and_leaves_no_upload_behind(browser, tmp_path):
-    with serving(tmp_path) as (server, address), browser.new_page() as page:
-        page.goto(address)
-        expect(page.locator("#machine_beliefs .now")).to_be_visible()
-        page.set_input_files("#responses_file", {"name": "a.csv", "mimeType": "text/csv", "buffer": b"a"})
-        expect(page.locator("#responses_file_progress")).to_have_text("Upload complete")
-        assert list(tmp_path.iterdir())
-        server.send_signal(signal.SIGINT)
-        assert server.wait(20) == 0
-    assert list(tmp_path.iterdir()) == []

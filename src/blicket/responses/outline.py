@@ -138,7 +138,7 @@ class _Survey:
                 if (index := find_column(sheet.header, name)) is not None:
                     tables[sheet][f"select {name}"] = index
             header |= {name: sheet.header[index] for name, index in tables[sheet].items()}
-        return Gathered(read_columns(tables, ExclusionLog()), next(iter(layouts.values())).shape, header, ())
+        return Gathered(read_columns(tables, ExclusionLog()), next(iter(layouts.values())).shape, header, [])
 
     def _contents(self, table: Gathered) -> _Records:
         book, questions, rows, log = self.book, self.questions, table.rows, ExclusionLog()

@@ -119,6 +119,12 @@ def study_keys(work: Work, *, planned: bool = True) -> dict[str, Any]:
     return keys
 
 
+def asks_nothing(work: Work) -> bool:
+    """Whether the condition in view leaves its questions to the default, which is each of its last objects."""
+    asking = [field for field in TASKS[work.task].phase_fields if field.key.startswith("ask")]
+    return not any(any(_keys(asking, phase).values()) for phase in work.draft.phases)
+
+
 def empty_draft(task: PageTask, name: str) -> Draft:
     return Draft(name, kinds=[Kind(kind, str(count)) for kind, count in task.kinds.items()])
 

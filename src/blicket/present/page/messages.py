@@ -11,6 +11,9 @@ _REWORDINGS = {
     r"^(study|the \d+ paths given)(, |: )": "",
     r"(?s) ?Fill this in, save it as mapping\.toml.*": "",
     # Studies
+    r"cannot be read as a study file: .*\(at line (\d+).*": (
+        r"is not a study file, or is damaged at line \1. Files of answers go under the step “Answers”."
+    ),
     r"cannot be read as a study file: .*": "is not a study file. Files of answers go under the step “Answers”.",
     r'contrast "': 'comparison "',
     r'Add ask = "A" to a phase': "Add events or a question to it, or remove it",
@@ -71,6 +74,7 @@ _REWORDINGS = {
     r" `summarize` lists them\.| See `summarize`\.": "",
     r"this needs pyreadstat\. Run: .*": "SPSS files cannot be read on this computer. Save the data as CSV or Excel.",
     r"^mapping, \[(\w+)\]": r"the mapping’s \1",
+    r'write "D", or \{.*': "this entry is damaged. Press “Forget the mapping”.",
     r"^mapping: unknown table.*": "that file is not a saved mapping. Press “Forget the mapping”.",
     # Planning
     r" `participants` is per condition, and `total` counts each person once\.": "",
@@ -87,7 +91,7 @@ _PATTERNS = [(re.compile(pattern), words) for pattern, words in _REWORDINGS.item
 
 _QUOTED = re.compile(r'"[^"]*"|“[^”]*”')
 _SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z`-])")
-JARGON = re.compile(r"(?<![\w+-])--[a-z]|TOML|Python|\bpip\b|`|\[[a-z_]+[.\]]|\w = |\w=\.")
+_JARGON = re.compile(r"(?<![\w+-])--[a-z]|TOML|Python|\bpip\b|`|\[[a-z_]+[.\]]|\w = |\w=\.")
 
 
 def plain(message: object) -> str:
@@ -96,6 +100,6 @@ def plain(message: object) -> str:
     for pattern, words in _PATTERNS:
         text = pattern.sub(words, text)
     first, *rest = _SENTENCE_END.split(text)
-    text = " ".join([first, *(each for each in rest if not JARGON.search(_QUOTED.sub("", each)))])
+    text = " ".join([first, *(each for each in rest if not _JARGON.search(_QUOTED.sub("", each)))])
     is_word = re.match(r"[a-z]+\b(?![._-]\w)", text)  # a file's name keeps its case
     return text[0].upper() + text[1:] if is_word else text

@@ -49,6 +49,7 @@ class Reading:
     def headings(self) -> dict[str, str]:
         """Those of the counts' columns that tell something."""
         seen = {key: {row.get(key) for row in self.summary["responses"]} - {None} for key in _HEADINGS}
+        seen["unsure"] -= {0}
         return {
             key: text
             for key, text in _HEADINGS.items()

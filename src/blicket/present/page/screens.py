@@ -184,15 +184,7 @@ def _study(page: Page) -> Context:
         "condition": condition,
         "beliefs": found,
         "problem": problem,
-        "study_problem": _attempt(lambda: blicket.load_study(drafts.study_keys(work, planned=False)))[1]
-        if condition and condition.phases[-1].events
-        else "",
-        "asks_all": not any(
-            phase.get(key) or key in ("ask_make_go", "ask_stop")
-            for phase in work.draft.phases
-            for key in phase
-            if key.startswith("ask")
-        ),
+        "asks_nothing": drafts.asks_nothing(work),
         "shelf": shelf,
         "cells": beliefs.table_of(condition) if condition and work.task == "contingency" else None,
         "sliders": {name: _sliders(work, name) for name in tasks.TASKS[work.task].learners},

@@ -67,9 +67,9 @@ def materials(order: Order, folder: Path) -> Status:
 
 def report(order: Order, folder: Path) -> Status:
     study = blicket.load_study(order["study"])
-    study = replace(study, source=order.get("published", "the study"))  # by which its results are found
+    if "published" in order:  # its results are found by its name
+        study = replace(study, source=order["published"])
     responses = blicket.read_responses(study=study, **order["reading"])
-    responses = replace(responses, notes=tuple(map(plain, responses.notes)))
     files = ["report.html", "tables.docx"]
     blicket.report(study, responses, folder / files[0], word=folder / files[1], reference=order["reference"])
     return Status("done", files=files)

@@ -1,0 +1,373 @@
+"""The page's replies without a browser, checked against the library."""
+
+import asyncio
+import base64
+import html
+import json
+import re
+import secrets
+import tomllib
+import zipfile
+
+import pytest
+from page_helpers import JARGON, lab_workbook
+
+import blicket
+from blicket.present.page import drafts, orders, visits, worker
+from blicket.present.page.actions import Page
+from blicket.present.page.screens import Request, respond
+from blicket.present.page.tasks import EXAMPLES, TASKS
+from blicket.present.page.work import MAX_MEGABYTES, Data, from_link
+from blicket.study import BUNDLED
+
+EVERY_KEY = [
+    {
+        "title": "Every key",
+        "reference": "grown-ups",
+        "within": [["b", "a"]],
+        "conditions": {
+            "a": {
+                "source": "Experiment 1",
+                "phases": [
+                    {
+                        "blickets": 1,
+                        "non_blickets": 4,
+                        "weight": 0,
+                        "context": "old",
+                        "told": {"B": False, "A": True},
+                    },
+                    {"events": "A- AB+ _-", "repeat": 2, "ask": "A B", "ask_rule": True},
+                    {"name": "x", "objects": "red blue", "events": "red&blue+", "ask_activates": "red&blue"},
+                    {"same_objects": True, "ask_make_go": True, "ask_stop": "red", "ask_count": "blue"},
+                ],
+            },
+            "b": {"phases": [{"events": "AB+ C+"}]},
+            "c": {"phases": [{"events": "AB+ A+"}]},
+        },
+        "contrasts": {
+            "plain": {
+                "question": "B",
+                "first": {"condition": "b"},
+                "second": {"condition": "c"},
+                "tail": "less",
+            },
+            "pooled": {"condition": "b", "first": "A B", "second": "C"},
+            "level": {"condition": "b", "first": "A", "second": 0.25},
+            "chance": {"condition": "b", "first": "A", "second": "chance"},
+            "crossed": {"first": "A", "second": "B", "by": {"condition": ["b", "c"]}},
+            "groups": {"condition": "b", "first": "A", "second": "B", "by": "group"},
+            "age": {"condition": "b", "first": "A", "slope": "age"},
+        },
+    },
+    {
+        "scale": [-0.5, 7],
+        "conditions": {
+            "a": {
+                "box": {"small": 4, "big": 8, "huge": 1},
+                "places": [0.125, 1.25, 1000],
+                "replacement": False,
+                "sampling": "random",
+                "extensions": ["_", "small", "small big"],
+                "priors": [0.001, 1, 2],
+                "phases": [
+                    {"name": "early", "sample": "small+", "ask": "big"},
+                    {"sample": "big-", "ask_count": "big"},
+                ],
+            }
+        },
+    },
+    {
+        "conditions": {
+            "a": {"with_cause": "6/8", "without_cause": "0/0", "direction": "preventive", "ask_link": True}
+        }
+    },
+]
+
+
+class Client:
+    """Does what the browser's script does, and checks every reply for words that users must not meet."""
+
+    def __init__(self, folder):
+        self.visit, self.request = visits.Visit(folder), Request(data=Data())
+
+    def __call__(self, *action, step=None):
+        self.request.action, self.request.step = list(action), step or self.request.step
+        self.reply = reply = respond(self.request, self.visit)
+        self.request = Request(reply.link, reply.data, reply.step)
+        self.text = " ".join(html.unescape(re.sub("<[^>]*>", " ", f"{reply.html} {reply.notice}")).split())
+        assert not JARGON.search(self.text), self.text
+        return self
+
+    @property
+    def page(self):
+        return Page(from_link(self.request.link), self.request.data, self.visit, self.request.step)
+
+    @property
+    def study(self):
+        return blicket.load_study(drafts.study_keys(self.page.work))
+
+    def open(self, action, text):
+        return self(action, {"name": "mine", "content": base64.b64encode(text.encode()).decode()})
+
+    def upload(self, name, content):
+        self("add_files", "answers", [{"id": secrets.token_hex(16), "name": name, "size": len(content)}])
+        self.visit.store(self.request.data.files[-1], content)
+        return self(step="answers")
+
+    def run(self, kind, folder):
+        (folder := folder / kind).mkdir()
+        return worker.KINDS[kind](json.loads(json.dumps(orders.ORDERS[kind](self.page))), folder)
+
+    def curve(self, title):
+        found = re.search(
+            rf'<figure[^>]*aria-label="{title}".*?<svg[^>]*aria-label="(.*?)"', self.reply.html, re.S
+        )
+        return [learner.split(": ")[1].split() for learner in found[1].split("; ")]
+
+
+@pytest.fixture
+def client(tmp_path):
+    return Client(tmp_path)
+
+
+@pytest.mark.parametrize("source", [*BUNDLED, *EVERY_KEY], ids=[*BUNDLED, "machine", "ordered", "table"])
+def test_a_study_is_opened_shown_and_saved_without_loss(client, source, tmp_path):
+    study = blicket.load_study(source)
+    blicket.save_study(study, tmp_path / "in.toml")
+    client.open("open_study", (tmp_path / "in.toml").read_text(encoding="utf-8"))
+    assert 'class="chart' in client.reply.html
+    for step in ("predictions", "sample_size", "materials", "answers", "report"):
+        assert "cannot be shown" not in client(step=step).text
+    saved = blicket.load_study(tomllib.loads(client("save_study").reply.download[1]))
+    for part in ("conditions", "title", "scale", "within", "reference"):
+        assert getattr(saved, part) == getattr(study, part)
+    for found, given in zip(saved.contrasts, study.contrasts, strict=True):
+        assert (found.terms, found.by, found.slope, found.tail) == (
+            given.terms,
+            given.by,
+            given.slope,
+            given.tail,
+        )
+        assert found.null_value(saved) == given.null_value(study)
+    assert set(EXAMPLES) == set(BUNDLED)
+
+
+def test_a_renamed_condition_stays_in_its_comparisons_and_its_arm(client, tmp_path):
+    blicket.save_study(blicket.load_study(EVERY_KEY[0]), tmp_path / "in.toml")
+    client.open("open_study", (tmp_path / "in.toml").read_text())("rename_condition", 1, "new")
+    assert client.study.within == (("new", "a"),)
+    assert all(
+        "new" in {item.episode.name for item in each.items(client.study)} for each in client.study.contrasts
+    )
+    assert client("rename_condition", 1, " C ").reply.refused
+    assert [each.name for each in client.study.conditions] == ["a", "new", "c"]
+
+
+@pytest.mark.parametrize(
+    ("example", "condition", "phase", "question", "title"),
+    [
+        ("lucas2014", 2, 1, "A", "A"),  # repeated with fresh objects
+        ("lucas2014", 2, 3, "D", "D"),
+        ("gweon2010", 1, 0, "yellow", "yellow"),
+        ("hayes2019", 0, 0, "owl", "owl"),
+        ("contingency", 0, 0, "strength", r"How strong is it\?"),
+    ],
+)
+def test_curves_are_the_librarys(client, example, condition, phase, question, title):
+    client("open_example", example)("show", condition, phase)
+    own = blicket.load_study(example).conditions[condition]
+    for name, shown in zip(TASKS[own.task.name].learners, client.curve(title), strict=True):
+        rows = blicket.infer(blicket.Study((own,)), name, curve=True).predictions
+        rows = rows[(rows.question == question) & (rows.phase == own.phases[phase].name)]
+        assert shown == [f"{value:z.2f}" for value in rows.prediction]
+
+
+def test_the_rules_curve_and_the_best_tests_are_the_librarys(client):
+    study = blicket.load_study("lucas2014").only("exp1_conjunctive")
+    client("open_example", "lucas2014")("assign", "work", "settings", "about", "form")
+    for name, shown in zip(("children", "adults"), client.curve("Two"), strict=True):
+        rule = blicket.infer(study, name, curve=True, show="rule").rule.query("phase == 'test'")
+        assert shown == [f"{value:.2f}" for value in rule.conjunctive]
+        best = blicket.suggest(study, name, about="form", top=3).tables["tests"]
+        ranked = " ".join(f"{row['test']} {row['information']:.3f} bits" for row in best)
+        assert ranked.replace("_", "nothing") in client.text
+
+
+EDITS = {
+    "causal": ([["add_event", "A- AB+"]], [["add_event", "A+"]], "B", None),
+    "sampling": ([["add_event", "blue+"]], [["add_event", "blue+ blue+"]], "yellow", None),
+    "ordered": ([["add_event", "tiny+"]], [["add_event", "huge+"]], "large", 2),
+    "contingency": (
+        [["add_trial", 0], ["set_field", 0, None, "ask_link", True]],
+        [["add_trial", 1]],
+        "link",
+        2,
+    ),
+}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_each_task_goes_from_nothing_to_its_results(client, task, tmp_path):
+    first, second, question, sd = EDITS[task]
+    for action in (["start_study", task], ["rename_condition", 0, "weak"], *first):
+        client(*action)
+    for action in (["add_condition", True], ["rename_condition", 1, "strong"], *second):
+        client(*action)
+    study, name = client.study, next(iter(TASKS[task].learners))
+    assert study["weak"].evidence != study["strong"].evidence
+
+    table = client.run("predictions", tmp_path).tables["predictions"]
+    assert [row[TASKS[task].accounts[name]] for row in table] == blicket.predict(
+        study, name
+    ).prediction.tolist()
+
+    client("add_comparison", step="sample_size")
+    for side in ("first", "second"):
+        client("assign", "work", "comparisons", 0, side, "question", question)
+    means = (4, 6) if sd else (0.3, 0.7)
+    plan = ["assign", "work", "settings", "plan"]
+    for condition, mean in zip(("weak", "strong"), means, strict=True):
+        client(*plan, "expected", f"{question} in {condition}", str(mean))
+    client(*plan, "sd", "2")(*plan, "replicates", "100")(*plan, "sizes", "10, 60")
+    found = client.run("sample_size", tmp_path)
+    direct = blicket.power(
+        client.study, participants=[10, 60], expected=means, sd=sd, replicates=100, workers=1
+    )
+    assert found.tables["needed"] == direct.tables["needed"]
+    assert f"Expected: {means[0]} for weak {question}; {means[1]} for strong {question}." in found.notes
+
+    for words in orders.wordings(study):
+        client(
+            "assign", "work", "settings", "materials", "words", words.key, f"my {words.key}", step="materials"
+        )
+    client("assign", "work", "settings", "materials", "participants", "4")
+    assert [row["participants"] for row in client.run("materials", tmp_path).tables["conditions"]] == [2, 2]
+    with zipfile.ZipFile(tmp_path / "materials" / "materials.zip") as archive:
+        assert "my pages.consent" in archive.read("experiment.html").decode()
+
+    answers = [1, 0, 1, 1, 1, 0, 1, 0, 0, 1, 1, 0]
+    book = lab_workbook(tmp_path / "lab.xlsx", ("WEA", "STR"), f"Q_{question}", answers)
+    client.upload("lab.xlsx", book.read_bytes())("set_code", "exclude", "fussy", "yes")
+    client("set_kept", "(hidden)", "yes", False)
+    with pytest.raises(blicket.BlicketError, match="still our guesses"):
+        orders.report(client.page)
+    order = orders.report(client("accept_guesses").page)
+    read = blicket.read_responses(study=order["study"], **order["reading"]).answers
+    assert read.groupby("condition", observed=True).value.agg(list).to_dict() == {
+        "weak": [1, 1, 1, 0, 1],
+        "strong": [0, 0, 0, 1, 0],
+    }
+
+
+def test_expected_means_are_asked_for_in_the_order_that_power_takes_them(client, tmp_path):
+    blicket.save_study(blicket.load_study(EVERY_KEY[0]), tmp_path / "in.toml")
+    plan = ["assign", "work", "settings", "plan"]
+    client.open("open_study", (tmp_path / "in.toml").read_text())(*plan, "comparison", "groups")
+    client(*plan, "sizes", "10")(*plan, "replicates", "100")
+    means = {"A in b, in one group": 0.1, "B in b, in one group": 0.2}
+    means |= {"A in b, in another group": 0.3, "B in b, in another group": 0.4}
+    for label, mean in means.items():
+        client(*plan, "expected", label, str(mean))
+    said = "Expected: 0.1 for b A in one group; 0.2 for b B in one group; 0.3 for b A in another; 0.4 for b B in another."
+    assert said in client.run("sample_size", tmp_path).notes
+
+
+@pytest.mark.parametrize(
+    ("task", "phase", "key", "value", "message"),
+    [
+        ("causal", 0, "events", "A- AC", 'event "AC" has no outcome'),
+        ("causal", 0, "events", "A+ " * 201, "at most 200 events"),
+        ("causal", 0, "events", "red&blue+", "under “Names of the objects”"),
+        ("causal", 0, "repeat", "0", "from 1 to 200 times"),
+        ("causal", 0, "blickets", "two", "“Blickets sorted in view” needs a whole number"),
+        ("causal", 0, "weight", "2", "must be from 0 to 1"),
+        ("causal", 0, "same_objects", True, "no earlier objects"),
+        ("causal", 0, "told", "A", "with its sign"),
+        ("sampling", 0, "sample", "blue+ blue-", "raise the chance that a ball misbehaves"),
+        ("sampling", None, "priors", "1 2", "one weight for each set"),
+        ("contingency", None, "with_cause", "8/6", "“Effects with the cause”"),
+        ("contingency", None, "with_cause", "", "“Effects with the cause”"),
+    ],
+)
+def test_a_mistake_is_told_in_the_pages_words_with_no_numbers(client, task, phase, key, value, message):
+    assert message in client("start_study", task)("set_field", 0, phase, key, value).text
+    assert 'class="chart' not in client.reply.html
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,2", "Say which is which under “Columns”."),
+        ("participant,condition,yellow\n1,zzz,1", "say what yours mean"),
+        ("participant,condition,yellow\n1,exp2_one_draw,7", "give the scale if it is a rating"),
+        (
+            "participant,condition,yellow\n1,exp2_one_draw,1\ntest,exp2_one_draw,1",
+            "Count all that are ticked",
+        ),
+        ("participant,condition,yellow\n1,exp2_one_draw,1\n1,exp2_one_draw,1", "leave some out under “Rows”"),
+        (
+            "participant,group,condition,yellow\n1,a,exp2_one_draw,1\n1,b,exp2_one_draw,1",
+            "is right under “Columns”",
+        ),
+        ("PK\x03\x04", "lab.csv: is not a workbook"),
+    ],
+)
+def test_a_files_fault_points_to_a_control(client, text, message):
+    assert message in client("open_example", "gweon2010").upload("lab.csv", text.encode()).text
+
+
+def test_a_saved_mapping_reads_the_file_again_and_one_of_anothers_is_edited(client):
+    text = b"KID,COND,Y1,check\n1,1,2,pass\n2,1,1,pass\n3,1,1,fail\n4,1,1,late"
+    mapping = '[columns]\nparticipant="KID"\ncondition="COND"\n[conditions]\n1="exp2_one_draw"\n'
+    mapping += '[questions]\ny1="yellow"\n[responses]\n1="yes"\n2="no"\n[keep]\ncheck="pass"'
+    assert (
+        "2 people"
+        in client("open_example", "gweon2010").upload("a.csv", text).open("open_mapping", mapping).text
+    )
+    assert "exp2_one_draw yellow 3 2" in client("set_kept", "check", "late", True).text
+    saved = client("set_question", "Y1", "trial", "1")("save_mapping").reply.download[1]
+    assert "3 people" not in client("forget_mapping").text
+    assert "exp2_one_draw yellow 3 2" in client.open("open_mapping", saved).text
+    assert client.open("open_mapping", text.decode()).reply.refused
+
+
+def test_a_column_can_lose_the_role_that_its_name_gives_it(client):
+    text = b"participant,group,condition,yellow\n1,a,exp2_one_draw,1\n2,b,exp2_one_draw,0"
+    assert "1 person in “a”" in client("open_example", "gweon2010").upload("a.csv", text).text
+    assert "2 people ." in client("set_role", "group", "").text
+
+
+def test_published_results_are_not_used_for_a_changed_study(client):
+    assert orders.report(client("open_example", "gweon2010").page)["published"] == "gweon2010"
+    assert "no longer apply" in client("add_event", "blue+", step="answers").text
+    with pytest.raises(blicket.BlicketError, match="needs answers"):
+        orders.report(client.page)
+
+
+@pytest.mark.parametrize(("name", "size"), [("a.csv", MAX_MEGABYTES * 2**20 + 1), ("../a.csv", 1), ("..", 1)])
+def test_an_upload_past_the_limit_or_out_of_its_folder_is_refused(client, name, size):
+    client("start_study", "causal")("add_files", "answers", [{"id": "a" * 32, "name": name, "size": size}])
+    assert (client.reply.refused, client.reply.missing) == (True, [])
+
+
+def test_a_link_that_is_cut_short_says_so(client):
+    client.request.link = client("open_example", "lucas2014").reply.link[:-3]
+    assert "cut short" in client().reply.notice
+
+
+def test_a_closed_tabs_folder_goes_unless_it_comes_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(visits, "GRACE", 0.05)
+    monkeypatch.setattr(visits, "_HANDOVER", 0.01)
+
+    async def come_and_go():
+        known = visits.Visits(tmp_path)
+        async with known.attend("") as first:
+            pass
+        async with known.attend(first.token) as again, known.attend(first.token) as duplicate:
+            await asyncio.sleep(0.1)
+            assert again is first is not duplicate
+            assert first.folder.exists()
+        await asyncio.sleep(0.1)
+
+    asyncio.run(come_and_go())
+    assert list(tmp_path.iterdir()) == []
