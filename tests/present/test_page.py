@@ -14,6 +14,7 @@ from contextlib import contextmanager
 
 import pytest
 from click.testing import CliRunner
+from firefox import FIREFOX, firefox_tab
 from page_helpers import HOSTILE, JARGON, lab_workbook
 
 import blicket
@@ -26,7 +27,6 @@ expect = playwright.expect
 expect.set_options(timeout=30_000)
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 TRAINING, TEST = "A- B- C- AB- AC+ BC-", "D- D- D- E- DF+ DF+"
 
 
@@ -58,16 +58,11 @@ def address(folder):
 
 
 @pytest.fixture(scope="module")
-def driver():
-    with playwright.sync_playwright() as found:
-        yield found
-
-
-@pytest.fixture(scope="module")
-def browser(driver):
+def browser():
     if not CHROMIUM:
         pytest.skip("no chromium on PATH; install it to test the page in a browser")
-    return driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
 
 
 class User:
@@ -144,8 +139,7 @@ def judged(question, *phases, **child):
     return [f"{label} {chance:.2f}" for label, chance in zip(("Child", "Adult"), chances, strict=True)]
 
 
-def check_work_survives(user, address):
-    """A reload, Back, and leaving for another page. Returns the beliefs about D that should last."""
+def test_work_survives_reload_and_back_and_a_link_reproduces_it(user, browser, address):
     user.start("Blicket machine")
     user.enter_experiment_1()
     for _ in range(4):
@@ -165,11 +159,7 @@ def check_work_survives(user, address):
     user.press("Materials")
     expect(user.find("textbox", "Participants in all")).to_have_value("12")
     user.press("Study")
-    return right
 
-
-def test_work_survives_reload_and_back_and_a_link_reproduces_it(user, browser, address):
-    right = check_work_survives(user, address)
     with browser.new_context() as elsewhere:
         other = User(elsewhere.new_page(), address)
         other.start("Box of balls")
@@ -180,9 +170,29 @@ def test_work_survives_reload_and_back_and_a_link_reproduces_it(user, browser, a
 
 
 @pytest.mark.skipif(not FIREFOX, reason="no firefox on PATH")
-def test_work_survives_in_firefox(driver, address):
-    with driver.firefox.launch(channel="moz-firefox", executable_path=FIREFOX) as firefox:
-        check_work_survives(User(firefox.new_page(), address), address)
+def test_work_survives_reload_and_back_in_firefox(address, tmp_path):
+    enter, right_arrow = "\ue007", "\ue014"
+    beliefs = (
+        """[...document.querySelectorAll("[aria-label=B] .now")].map((each) => each.textContent).join()"""
+    )
+    is_shown = f"{beliefs} === {','.join(judged('B', 'A- AB+', temperature=1.5))!r}"
+    with firefox_tab(tmp_path) as tab:
+        tab.browse("navigate", url=address, wait="complete")
+        tab.keys(".task", enter)
+        tab.keys("textarea", "A- AB+")
+        tab.keys("[data-do*=temperature]", right_arrow * 2)
+        tab.until(is_shown)
+        tab.browse("reload", wait="complete")
+        tab.until(is_shown)
+        tab.keys("[data-step=answers]", enter)
+        tab.until("location.hash.startsWith('#answers/')")
+        tab.browse("traverseHistory", delta=-1)
+        tab.until(is_shown)
+        tab.browse("navigate", url=f"{address}page.css", wait="complete")
+        tab.browse("traverseHistory", delta=-1)
+        tab.until(is_shown)
+        tab.keys("#undo", enter)
+        tab.until(f"{beliefs} === {','.join(judged('B', 'A- AB+'))!r}")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a signal cannot be sent to one process")
@@ -371,7 +381,7 @@ def test_a_removed_upload_and_mapping_no_longer_block_a_published_study(user, tm
     expect(user.find("link", "Download the report")).to_be_visible(timeout=60_000)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="processes are looked up in /proc")
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("pgrep"), reason="needs Linux's pgrep")
 def test_long_work_shows_its_progress_after_a_reload_and_cancel_stops_it(user, folder):
     def workers():
         return subprocess.run(["pgrep", "-f", f"sample_size {folder}"], capture_output=True).stdout.split()
