@@ -14,7 +14,7 @@ class Tab:
     def __init__(self, connection):
         self.connection = connection
         self.call("session.new", capabilities={})
-        self.context = self.call("browsingContext.getTree")["contexts"][0]["context"]
+        self.context = self.call("browsingContext.create", type="tab")["context"]
 
     def call(self, method, **parameters):
         self.connection.send(json.dumps({"id": 1, "method": method, "params": parameters}))

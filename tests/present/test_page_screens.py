@@ -182,6 +182,23 @@ def test_curves_are_the_librarys(client, example, condition, phase, question, ti
         assert shown == [f"{value:z.2f}" for value in rows.prediction]
 
 
+def test_a_curve_that_grows_event_by_event_is_the_same_as_one_drawn_whole(client):
+    client("start_study", "causal")("slide", "children", "gain_mean", "3")("add_event", "AB-")("add_phase")
+    client("add_field", 0, 1, "same_objects")
+    for event in ("A-", "B-", "AB+", "C+"):
+        client("add_event", event)
+    gain = client.page.work.settings.sliders["children"]["gain_mean"]
+    rows = blicket.infer(client.study, "children", curve=True, gain_mean=gain).predictions
+    assert client.curve("A")[0] == [
+        f"{p:.2f}" for p in rows.query("phase == '2' and question == 'A'").prediction
+    ]
+    client("set_field", 0, 0, "events", "AB+")("show", 0, 1)  # the same last phase after another first
+    rows = blicket.infer(client.study, "adults", curve=True).predictions
+    assert client.curve("A")[1] == [
+        f"{p:.2f}" for p in rows.query("phase == '2' and question == 'A'").prediction
+    ]
+
+
 def test_the_rules_curve_and_the_best_tests_are_the_librarys(client):
     study = blicket.load_study("lucas2014").only("exp1_conjunctive")
     client("open_example", "lucas2014")("assign", "work", "settings", "about", "form")
@@ -201,7 +218,7 @@ EDITS = {
         [["add_trial", 0], ["set_field", 0, None, "ask_link", True]],
         [["add_trial", 1]],
         "link",
-        2,
+        10,
     ),
 }
 
@@ -228,7 +245,7 @@ def test_each_task_goes_from_nothing_to_its_results(client, task, tmp_path):
     plan = ["assign", "work", "settings", "plan"]
     for condition, mean in zip(("weak", "strong"), means, strict=True):
         client(*plan, "expected", f"{question} in {condition}", str(mean))
-    client(*plan, "sd", "2")(*plan, "replicates", "100")(*plan, "sizes", "10, 60")
+    client(*plan, "sd", str(sd))(*plan, "replicates", "100")(*plan, "sizes", "10, 60")
     found = client.run("sample_size", tmp_path)
     direct = blicket.power(
         client.study, participants=[10, 60], expected=means, sd=sd, replicates=100, workers=1
@@ -329,6 +346,17 @@ def test_a_saved_mapping_reads_the_file_again_and_one_of_anothers_is_edited(clie
     assert "3 people" not in client("forget_mapping").text
     assert "exp2_one_draw yellow 3 2" in client.open("open_mapping", saved).text
     assert client.open("open_mapping", text.decode()).reply.refused
+
+
+def test_a_surveys_own_names_are_listed_to_choose_for(client):
+    trial = {"trial_type": "survey-multi-choice", "participant": 1, "condition": "exp1_conjunctive"}
+    text = json.dumps([trial | {"response": {"Q0": "Yes", "Q1": "No"}}])
+    assert "under “Questions”" in client("open_example", "lucas2014").upload("a.json", text.encode()).text
+    assert "Question in Q1" in client("set_question", "Q0", "question", "E").reply.html
+    assert (
+        "exp1_conjunctive D 1 0 0 exp1_conjunctive E 1 1 0"
+        in client("set_question", "Q1", "question", "D").text
+    )
 
 
 def test_a_column_can_lose_the_role_that_its_name_gives_it(client):

@@ -78,6 +78,13 @@ def question_names(rows: pd.DataFrame, book: Codebook, questions: Questions) -> 
             yield describe_question(text, book, questions)
 
 
+def unknown_survey_names(rows: pd.DataFrame, book: Codebook, questions: Questions) -> Iterator[Record]:
+    """The names in jsPsych's surveys, such as Q0, that stand for no question yet."""
+    for name in dict.fromkeys(name for cell in rows["response"].unique() for name in survey_answers(cell)):
+        if not (record := describe_question(name, book, questions))["question"]:
+            yield record
+
+
 def describe_question(name: str, book: Codebook, questions: Questions) -> Record:
     """What a column's name or a question's code stands for. Its `question` is None if the study asks none such."""
     mapped = book.question_for(name)

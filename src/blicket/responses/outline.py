@@ -156,6 +156,8 @@ class _Survey:
                 yield "guesses", guess("conditions", record["code"], meant)
         if table.shape == "wide" and not any(name.startswith("answer ") for name in rows):
             return
+        if "response" in rows and "question" not in rows:
+            yield from (("questions", each) for each in codes.unknown_survey_names(rows, book, questions))
         rows = one_answer_each(rows, table, book, questions)
         if table.shape != "wide" and "question" in rows:
             for record in codes.question_names(rows, book, questions):

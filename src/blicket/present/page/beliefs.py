@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 import blicket
@@ -22,13 +21,16 @@ MAX_OBJECTS = 10  # in a phase, on the machine
 MAX_KINDS = 12
 MAX_SUGGESTED = 8  # objects; every subset of them is a test to value
 
+LETTERS = "ABCDEFGH"  # always on the shelf
 BALL_COLOURS = ("blue", "yellow", "green", "red", "orange", "purple", "pink", "brown", "black", "white")
-_RULES = {
+_TITLES = {
     "rule:disjunctive": "One",
     "rule:conjunctive": "Two",
     "rule:three_or_more": "Three or more",
+    "process: selective": "Draws picked",
+    "link": "Is there a link?",
+    "strength": "How strong is it?",
 }
-_TITLES = {"link": "Is there a link?", "strength": "How strong is it?", "process": "Draws picked"}
 _SURE = 0.005  # a chance this near 0 or 1 is shown as that
 _ROUND = [
     float(f"{digits}e{power}") for power in range(-3, 4) for digits in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
@@ -94,13 +96,10 @@ def in_view(work: Work) -> Condition:
     return replace(condition, phases=condition.phases[: work.phase + 1])
 
 
-def shelf(work: Work) -> tuple[list[str], bool]:
-    """The objects that can be put on the machine, and whether they have long names."""
-    condition = in_view(work)
-    in_play = condition.objects(work.phase)
-    if condition.phases[-1].names:
-        return list(in_play), True
-    return sorted({*ascii_uppercase[:8], *in_play}), False
+def shelf(condition: Condition) -> list[str]:
+    """The objects that can be put on the machine in the last phase."""
+    in_play = condition.objects(len(condition.phases) - 1)
+    return list(in_play) if condition.phases[-1].names else sorted({*LETTERS, *in_play})
 
 
 def table_of(condition: Condition) -> list[int]:
@@ -119,43 +118,52 @@ def _check_size(condition: Condition) -> None:
         )
 
 
-def _asking_throughout(condition: Condition) -> Condition:
-    """The condition, asking only about its last phase: before it, and after each event. A box has just one."""
+def _asking_about_all(condition: Condition) -> Condition:
+    """The condition, asking only in its last phase and about all that is drawn. A box's phases become one."""
     *earlier, last = condition.phases
-    objects, types = (
-        condition.objects(len(earlier)),
-        {each.name: each for each in condition.task.question_types},
-    )
-    asked = (
-        [Question(types["judgment"], (name,)) for name in objects] if "judgment" in types else last.questions
-    )
+    types = {each.name: each for each in condition.task.question_types}
+    if "judgment" not in types:
+        return condition
+    asked = tuple(Question(types["judgment"], (name,)) for name in condition.objects(len(earlier)))
     if not condition.task.has_phases:
         events = tuple(event for phase in condition.phases for event in phase.events)
-        return replace(
-            condition, phases=(replace(condition.phases[0], events=events, questions=tuple(asked)),)
-        )
-    steps = range(len(last.events) * last.repeat + 1)
-    questions = tuple(
-        replace(each, step=step) for each in (*asked, Question(types["rule"])) for step in steps
-    )
-    # An earlier question is dropped, unless it brings in an object that this phase goes on with.
-    unasked = (phase if last.same_objects else replace(phase, questions=()) for phase in earlier)
-    return replace(condition, phases=(*unasked, replace(last, questions=questions)))
+        return replace(condition, phases=(replace(condition.phases[0], events=events, questions=asked),))
+    last = replace(last, questions=(*asked, Question(types["rule"])))
+    return replace(condition, phases=(*earlier, last))
+
+
+@lru_cache(maxsize=16)
+def _points(name: str, moved: _Moved) -> dict[object, dict[str, float]]:
+    """A learner's beliefs by what it had seen, so that a new event costs one point and a slider one learner."""
+    return {}
+
+
+def _machine_curves(condition: Condition, name: str, moved: _Moved) -> dict[str, list[float]]:
+    (*earlier, last), known = condition.phases, _points(name, moved)
+    seen = [
+        (*earlier, last if last.repeat > 1 else replace(last, events=last.events[:step]), step)
+        for step in range(len(last.events) * last.repeat + 1)
+    ]
+    if new := [step for step, key in enumerate(seen) if key not in known]:
+        asked = tuple(replace(question, step=step) for step in new for question in last.questions)
+        phases = (*(replace(phase, questions=()) for phase in earlier), replace(last, questions=asked))
+        study = blicket.Study((replace(condition, phases=phases),))
+        for row in blicket.infer(study, learner(name, {name: dict(moved)})).tables["predictions"]:
+            known.setdefault(seen[row["step"]], {})[row["question"]] = row["prediction"]
+    points = [known[key] for key in seen]
+    return {question: [point[question] for point in points] for question in points[0]}
 
 
 @lru_cache(maxsize=64)
-def _curves(condition: Condition, name: str, moved: _Moved) -> dict[str, list[float]]:
-    """Each question's curve. They are kept, so that a slider costs one learner and most other controls none."""
-    show = ["process"] if condition.task.name == "sampling" else []
-    model, curves = learner(name, {name: dict(moved)}), defaultdict(list)
-    result = blicket.infer(blicket.Study((condition,)), model, show=show, curve=not condition.task.has_phases)
+def _other_curves(condition: Condition, name: str, moved: _Moved) -> dict[str, list[float]]:
+    show, curves = ["process"] if condition.task.name == "sampling" else [], defaultdict(list)
+    result = blicket.infer(
+        blicket.Study((condition,)), learner(name, {name: dict(moved)}), show=show, curve=True
+    )
     for row in result.tables["predictions"]:
-        if "step" in row:
-            curves[row["question"]].append(row["belief" if "belief" in row else "prediction"])
-    if show:  # under a key that no kind can have
-        curves[" process"] = [
-            row["probability"] for row in result.tables["process"] if row["process"] == "selective"
-        ]
+        curves[row["question"]].append(row["belief" if "belief" in row else "prediction"])
+    for row in result.tables.get("process", ()):
+        curves[f"process: {row['process']}"].append(row["probability"])
     return curves
 
 
@@ -167,15 +175,15 @@ def _best_tests(condition: Condition, name: str, moved: _Moved, about: Any) -> S
 
 def beliefs_in_view(work: Work, condition: Condition) -> Beliefs:
     _check_size(condition)
-    task, colours, asking = TASKS[work.task], learner_colours(work), _asking_throughout(condition)
+    task, colours, asking = TASKS[work.task], learner_colours(work), _asking_about_all(condition)
     last = asking.phases[-1]
     objects = () if work.task == "contingency" else asking.objects(len(asking.phases) - 1)
-    titles = _RULES | ({" process": _TITLES["process"]} if objects else _TITLES)
+    curves_of = _machine_curves if work.task == "causal" else _other_curves
     found = Beliefs(last.events * last.repeat)
     for index, name in enumerate(task.learners):
         label, moved = task.accounts[name], tuple(sorted(work.settings.sliders.get(name, {}).items()))
         try:
-            curves = _curves(asking, name, moved)
+            curves = curves_of(asking, name, moved)
             if work.task == "causal" and 0 < len(objects) <= MAX_SUGGESTED:
                 found.tests[label] = _best_tests(condition, name, moved, work.settings.about)
         except BlicketError as error:
@@ -185,6 +193,6 @@ def beliefs_in_view(work: Work, condition: Condition) -> Beliefs:
             line = Line(label, colours[name], index > 0, values)
             if question in objects:
                 found.objects[question].append(line)
-            elif question in titles:
-                found.others[titles[question]].append(line)
+            elif question in _TITLES:
+                found.others[_TITLES[question]].append(line)
     return found

@@ -22,6 +22,7 @@ _REWORDINGS = {
     r'"same_objects" needs a phase before it\. Remove the key': "the first phase has no earlier objects. Untick that",
     r'"repeat" brings fresh objects, but "same_objects" keeps': "showing it again brings fresh objects, but it keeps",
     r"add same_objects = true": "add “Same objects as the phase before”",
+    r"is not a declared name": "is not among the names",
     r'under "objects"': "under “Names of the objects”",
     r'"told" takes one object for each key.*': "labels are told one object at a time, as in A+ B-.",
     r'"with_cause"': "“Effects with the cause”",
@@ -42,6 +43,10 @@ _REWORDINGS = {
         "Tick those that count under “Sheets”. To keep them apart, choose (sheet) as the group."
     ),
     r"To read it, name it with --sheet": "To read it, tick it under “Sheets”",
+    r"the (\d+) paths given": r"\1 files",
+    r"give their folder instead": "choose the separate files instead",
+    r"Map the column or the survey's names.*|Say which is which in a mapping.*": "Say which is which under “Questions”.",
+    r'(does not say what that one meant|or write "none")\.': rf"\1. {_CODES}",
     r"A table needs participant, condition and either.*": "Say which is which under “Columns”.",
     r"Or map your (codes|names)\.": "Or say what yours mean, from the lists.",
     r"If the answers are ratings, state their scale \(--scale.*": (

@@ -131,7 +131,7 @@ def _draw(page: Page) -> str:
     except Exception:
         _LOG.exception("The step %s could not be drawn.", page.step)
         problem = _OUR_FAULT
-    return _TEMPLATES.get_template("blocked.html").render(problem=problem)
+    return _TEMPLATES.get_template("blocked.html").render(common, problem=problem)
 
 
 def _attempt[T](work: Callable[[], T]) -> tuple[T | None, str]:
@@ -175,11 +175,11 @@ def _sliders(work: Work, name: str) -> list[Context]:
 
 
 def _study(page: Page) -> Context:
-    work, found, shelf = page.work, None, []
+    work, found, shelf = page.work, None, list(beliefs.LETTERS)
     condition, problem = _attempt(lambda: beliefs.in_view(work))
     if condition:
         found, problem = _attempt(lambda: beliefs.beliefs_in_view(work, condition))
-        shelf = beliefs.shelf(work)[0] if work.task == "causal" else []
+        shelf = beliefs.shelf(condition)
     return {
         "condition": condition,
         "beliefs": found,

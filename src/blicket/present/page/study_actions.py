@@ -191,9 +191,9 @@ def add_event(page: Page, event: str) -> None:
 @action
 def run_machine(page: Page, sign: str) -> None:
     work = page.work
-    shelf, has_long_names = beliefs.shelf(work)
-    if placed := [name for name in shelf if name in work.placed]:
-        add_event(page, ("&" if has_long_names else "").join(placed) + sign)
+    condition = beliefs.in_view(work)
+    if placed := [name for name in beliefs.shelf(condition) if name in work.placed]:
+        add_event(page, ("&" if condition.phases[-1].names else "").join(placed) + sign)
         work.placed = []
     else:
         page.notice = "Put an object on the machine first."

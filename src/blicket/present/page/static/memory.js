@@ -12,6 +12,7 @@ function read(storage, name) {
 
 function write(storage, name, value) {
   try {
+    window[storage].removeItem(name); // if there is no room for the new, the old must not pass for it
     window[storage].setItem(name, JSON.stringify(value));
   } catch {
     // likewise, or it is full
