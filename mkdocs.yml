@@ -35,6 +35,7 @@ nav:
   - index.md
   - tutorial.md
   - page.md
+  - report.md
   - Your data: [studies.md, responses.md, saved-files.md, statistics.md, fitting.md, comparing.md]
   - Your next study: [designing.md, open-question.md, export.md, online.md]
   - Other tasks: [classics.md, ordered.md, contingency.md]

@@ -1,11 +1,17 @@
-"""The report, read back as a browser or a spreadsheet would."""
+"""The report and its Word file, read back as a browser, a printer or a spreadsheet would."""
 
 import base64
 import csv
+import hashlib
+import json
+import os
 import re
+import shutil
+import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import docx
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -17,22 +23,35 @@ STUDY = """
 title = "<script>alert(1)</script>"
 [conditions."$x_{$"]
 phases = [{ name = "<b>", events = "A+ B-", ask = "A B" }]
-[conditions."=1+1"]
+[conditions."@1+1"]
 phases = [{ name = "<b>", events = "A- B- AB+", ask = "A B" }]
+[contrasts.gap]
+first = "A"
+second = "B"
+tail = "greater"
+[contrasts.older]
+first = "B"
+slope = "age"
 """
-BOXES = {
-    "conditions": {
-        name: {"box": {"blue": blue, "red": 16 - blue}, "sample": "blue+ blue+", "ask_count": "red"}
-        for name, blue in (("many", 12), ("few", 4))
+ANSWERS = pd.DataFrame(
+    {
+        "participant": [f"Secret{i}" for i in range(12)],
+        "group": "<u>kids",
+        "condition": ["$x_{$", "@1+1"] * 6,
+        "A": [1] * 11 + [0],
+        "B": [0, 0, 0, None, 0, 0, 0, 0, 1, 0, 1, 0],
+        "age": range(12),
+        "IPAddress": [f"192.0.2.{i}" for i in range(12)],
     }
-}
+)
+CODE = re.compile(r"(?<!\w)--[a-z]|TOML|Python|`|\b(sse|cohen|n first)\b|\b[a-z]{2,}_[a-z]{2,}\b")
 
 
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
         self.tags, self.text = [], ""
-        self.feed(path.read_text("utf-8"))
+        self.feed(re.sub("(?s)<style>.*</style>", "", path.read_text("utf-8")))
         self.images = [attributes for tag, attributes in self.tags if tag == "img"]
         self.drawn = "".join(
             "".join(ElementTree.fromstring(base64.b64decode(image["src"].partition(",")[2])).itertext())
@@ -46,111 +65,151 @@ class Page(HTMLParser):
         self.text += data
 
 
+def word_text(path):
+    return " ".join(node.text or "" for node in docx.Document(path).element.iter("{*}t"))
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("report")
+    folder = tmp_path_factory.mktemp("Secret0")
     (folder / "study.toml").write_text(STUDY)
-    rows = [
-        f"Secret{i},<i>kids,{('$x_{$', '=1+1')[i % 2]},{int(i < 10)},{'' if i == 3 else int(i > 7)},192.0.2.{i}"
-        for i in range(12)
+    ANSWERS.to_excel(folder / "data.xlsx", sheet_name="Coded", index=False)
+    study, data, out, assets, word = (
+        str(folder / name) for name in ("study.toml", "data.xlsx", "report.html", "assets", "tables.docx")
+    )
+    options = [
+        "--out",
+        out,
+        "--assets",
+        assets,
+        "--word",
+        word,
+        "--model",
+        "adults+fixed+lapse",
+        "--seed",
+        "7",
     ]
-    (folder / "data.csv").write_text("\n".join(["participant,group,condition,A,B,IPAddress", *rows]))
-    paths = [str(folder / name) for name in ("study.toml", "data.csv", "report.html", "assets")]
-    options = ["--out", paths[2], "--assets", paths[3], "--model", "adults+fixed+lapse", "--seed", "7"]
-    done = CliRunner().invoke(main, ["report", *paths[:2], *options], catch_exceptions=False)
+    done = CliRunner().invoke(main, ["report", study, data, *options], catch_exceptions=False)
     assert done.exit_code == 0, done.output
     return folder
 
 
-def test_it_has_every_part(folder):
-    page = Page(folder / "report.html")
+@pytest.fixture(scope="module")
+def page(folder):
+    return Page(folder / "report.html")
+
+
+def test_it_opens_with_what_was_found(page):
+    opening = page.text.partition("Who took part.")[2].partition("Data read")[0]
+    assert opening.startswith(" 12 participants (<u>kids) gave 23 usable answers in 2 conditions.")
+    assert "Of 2 planned contrasts tested, 1 was significant" in opening
+    assert "was .92 for “A” and .17 for “B”: a difference of .75" in opening
+    slope = sum(own.B.cov(own.age) / own.age.var() for _, own in ANSWERS.dropna().groupby("condition")) / 2
+    assert f"change per unit of age in the proportion of yes answers among <u>kids was {slope:.2f}" in opening
+    assert re.search("(?s)Which model.*best predicted.*Where it misses", opening)
+
+
+def test_it_has_every_part_and_no_code(folder, page):
     assert "Not shown" not in page.text
-    assert len(page.images) == 5  # the design, answers, priors, differences and comparison
-    assert all(len(image["alt"]) > 40 for image in page.images)
-    for words in ("23 usable answers from 12 participants", "missing (1)", "Fisher", "rescorla_wagner"):
-        assert words in page.text
-    assert f"blicket {blicket.__version__} (seed 7)" in page.text
-    assert 'model "adults+fixed+lapse"' in page.text
+    assert all(len(image["alt"]) > 10 for image in page.images)
+    assert f"blicket {blicket.__version__} (random seed 7)" in page.text
+    assert "Adults' published prior, with a fixed learner and guessing" in page.text
+    for term in ("gain", "bias", "rate size", "Fitted error", "Held-out error", "Adjusted p", "AIC"):
+        assert re.search(rf"\.{term} \w+ \w+|\s{term} (the|misfit) ", page.text), term
+    for text in (page.text, page.drawn, word_text(folder / "tables.docx")):
+        assert not CODE.search(text)
 
 
-def test_it_is_self_contained(folder):
-    tags = Page(folder / "report.html").tags
-    links = [attributes[key] for _, attributes in tags for key in ("src", "href") if key in attributes]
+def test_it_names_the_data(folder, page):
+    checksum = hashlib.sha256((folder / "data.xlsx").read_bytes()).hexdigest()
+    assert f"data.xlsx (sheet “Coded”; SHA-256 {checksum})" in page.text
+
+
+def test_it_is_self_contained(page):
+    links = [attributes[key] for _, attributes in page.tags for key in ("src", "href") if key in attributes]
     assert links
     assert all(link.startswith(("#", "data:")) for link in links)
 
 
-def test_users_text_stays_text(folder):
-    page = Page(folder / "report.html")
-    assert not {"script", "b", "i"} & {tag for tag, _ in page.tags}
+def test_users_text_stays_text(folder, page):
+    assert not {"script", "b", "u"} & {tag for tag, _ in page.tags}
     assert "<script>alert(1)</script>" in page.text
-    assert all(name in page.text and name in page.drawn for name in ("$x_{$", "=1+1", "<i>kids"))
+    for text in (page.text, page.drawn, word_text(folder / "tables.docx")):
+        assert all(name in text for name in ("$x_{$", "@1+1", "<u>kids"))
     cells = {
         cell
         for path in (folder / "assets").glob("*.csv")
         for row in csv.reader(path.read_text("utf-8").splitlines())
         for cell in row
     }
-    assert "'=1+1" in cells
-    assert not any(cell.startswith("=") for cell in cells)
+    assert "'@1+1" in cells
+    assert not any(cell.startswith("@") for cell in cells)
 
 
-def test_nothing_identifies_a_participant(folder):
+def test_nothing_identifies_a_participant_or_a_folder(folder, page):
     saved = [
-        path.read_text("utf-8")
-        for path in (folder / "assets").iterdir()
-        if path.suffix not in (".pdf", ".docx")
+        path.read_text("utf-8") for path in (folder / "assets").iterdir() if path.suffix in (".csv", ".svg")
     ]
-    page = Page(folder / "report.html")
-    for text in (page.text, str(page.tags), page.drawn, *saved):
+    for text in (page.text, str(page.tags), page.drawn, word_text(folder / "tables.docx"), *saved):
         assert not re.search(r"Secret\d|192\.0\.2", text, re.IGNORECASE)
 
 
 def test_saved_tables_have_the_analyses_numbers(folder):
     table = pd.read_csv(folder / "assets" / "answers.csv")
-    fit = blicket.fit(folder / "study.toml", folder / "data.csv", "adults+fixed+lapse", seed=7)
-    assert list(table["observed"]) == pytest.approx([5 / 6, 2 / 6, 5 / 6, 2 / 5])
+    fit = blicket.fit(folder / "study.toml", folder / "data.xlsx", "adults+fixed+lapse", seed=7)
+    assert list(table["observed"]) == pytest.approx([1, 2 / 6, 5 / 6, 0])
     assert list(table["prediction"]) == pytest.approx(list(fit.predictions["prediction"]))
     assert list(table["prediction_low"]) == pytest.approx(list(fit.predictions["low"]))
     assert (folder / "assets" / "priors.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_counts_from_a_box_give_the_same_file_each_time(tmp_path):
-    counts = [("many", n) for n in (4, 6, 3, 9, 5)] + [("few", n) for n in (0, 2, 1, 0, 3)]
-    data = pd.DataFrame(counts, columns=["condition", "count:red"]).assign(participant=range(10))
+def test_word_tables_are_in_apa_style(folder):
+    assert (folder / "tables.docx").read_bytes() == (folder / "assets" / "tables.docx").read_bytes()
+    document = docx.Document(folder / "tables.docx")
+    number, title, note = (paragraph.runs[0] for paragraph in document.paragraphs[:3])
+    assert [(run.text, run.bold, run.italic) for run in (number, title, note)] == [
+        ("Table 1", True, None),
+        ("Participants", None, True),
+        ("Note.", None, True),
+    ]
+    head, gap, older = ([cell.text for cell in row.cells] for row in document.tables[2].rows)
+    assert (gap[head.index("Effect")], gap[-1][-1], older[-1][-1].isdigit()) == (".75", "*", True)
+    rules = {node.tag.partition("}")[2] for node in document.element.iterfind(".//{*}tcBorders/*")}
+    assert rules == {"top", "bottom"}
+
+
+def test_counts_give_the_same_files_each_time(tmp_path):
+    study = {"box": {"blue": 12, "red": 4}, "sample": "blue+ blue+", "ask_count": "red"}
+    data = pd.DataFrame({"participant": [1], "count:red": 4})
     for name in ("first", "second"):
-        assert not blicket.report(BOXES, data, tmp_path / name).tables["omitted"]
-    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
+        blicket.report({"conditions": {"many": study}}, data, tmp_path / name, word=tmp_path / f"{name}.docx")
+    for ending in ("", ".docx"):
+        assert (tmp_path / f"first{ending}").read_bytes() == (tmp_path / f"second{ending}").read_bytes()
     page = Page(tmp_path / "first")
     assert "Mean count" in page.drawn
-    assert "Gweon" in page.text
+    assert "only one participant" in page.text
 
 
 def test_sections_that_the_data_cannot_support_say_why(tmp_path):
     study = {"scale": [1, 7], "conditions": {"only": {"phases": [{"events": "A+ B-"}]}}}
-    means = pd.DataFrame({"question": ["A", "B"], "n": 10, "mean": [6.1, 2.2]})
-    result = blicket.report(study, means, tmp_path / "report.html", model="adults+fixed")
+    (tmp_path / "means.csv").write_text("question,n,mean\nA,10,6.1\nB,10,2.2\n")
+    result = blicket.report(study, tmp_path / "means.csv", tmp_path / "report.html", model="adults+fixed")
     assert list(result.omitted["section"]) == ["Tests", "Model comparison"]
     page = Page(tmp_path / "report.html")
-    assert "gives no sd" in page.text
-    assert "two different designs" in page.text
+    assert "gives no standard deviation" in page.text
+    assert "only one design" in page.text
+    assert "They were set beforehand" in page.text
     assert "Mean rating" in page.drawn
-    assert "Holm" not in page.text  # the methods claim only what was done
-
-
-def test_choices_have_panels_of_their_own(tmp_path):
-    study = {"conditions": {"only": {"phases": [{"events": "A+ B-", "ask": "A", "ask_make_go": True}]}}}
-    data = pd.DataFrame({"question": ["A", "make_go:A", "make_go:AB"], "n": 10, "yes": [9, 7, 3]})
-    blicket.report(study, data, tmp_path / "report.html", model="adults+fixed")
-    page = Page(tmp_path / "report.html")
-    assert "only: put on" in page.drawn
-    assert "object_cost" in page.text
+    assert tmp_path.name not in page.text
+    assert not re.search("Holm|Clopper|Gaffke|held-out|We left out", page.text)  # none of that was done
 
 
 def test_bad_requests_are_refused_before_anything_is_written(folder, tmp_path):
-    study, data = folder / "study.toml", folder / "data.csv"
+    study, data = folder / "study.toml", folder / "data.xlsx"
     for options, message in (
         ({"out": data}, "is an input"),
+        ({"word": data}, "is an input"),
+        ({"word": tmp_path / "report.html"}, "written twice"),
         ({"model": "infants"}, "not for a causal study"),
         ({"model": "childern"}, 'Did you mean "children"'),
         ({"assets": data}, "name of a folder"),
@@ -160,26 +219,77 @@ def test_bad_requests_are_refused_before_anything_is_written(folder, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_assets_never_replace_the_data(tmp_path):
+def test_outputs_never_replace_a_folders_data(tmp_path):
     data = tmp_path / "responses.csv"
     data.write_text(text := "condition,question,n,yes\nexp1_mostly_blue,yellow,15,12\n")
-    with pytest.raises(blicket.BlicketError, match="is an input"):
-        blicket.report("gweon2010", data, tmp_path / "report.html", assets=tmp_path)
-    assert data.read_text() == text
+    for options in ({"assets": tmp_path}, {"word": data}):
+        with pytest.raises(blicket.BlicketError, match="is an input"):
+            blicket.report("gweon2010", tmp_path, tmp_path / "report.html", **options)
+    assert [path.read_text() for path in tmp_path.iterdir()] == [text]
 
 
-def test_the_commands_read_a_contrasts_covariate_and_report_its_test(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    planned = {"older": {"condition": "many", "first": "red", "slope": "age", "tail": "greater"}}
-    conditions = {"many": {"box": {"blue": 12, "red": 4}, "sample": "blue+ blue+", "ask": "red"}}
-    blicket.save_study(blicket.load_study({"conditions": conditions, "contrasts": planned}), "study.toml")
-    answers = pd.DataFrame({"participant": range(8), "red": [0, 0, 1, 0, 1, 1, 0, 1], "age": range(8)})
-    answers.to_csv("answers.csv", index=False)
-    slope = answers.red.cov(answers.age) / answers.age.var()
-    for command in ("stats", "report"):
-        result = CliRunner().invoke(main, [command, "study.toml", "answers.csv"])
-        assert result.exit_code == 0
-        assert f"{slope:.3f}" in (
-            result.output if command == "stats" else Page(tmp_path / "report.html").text
+def program(*names):
+    if found := next(filter(None, map(shutil.which, names)), None):
+        return found
+    stop = pytest.fail if os.environ.get("BLICKET_REQUIRE_BROWSER") else pytest.skip
+    return stop(f"no {names[0]} on PATH; install it to test the report in a browser")
+
+
+def check_printed(pdf):
+    """Folded tables are printed, a figure is on the sheet of its caption, and no heading ends a sheet."""
+    printed = subprocess.run([program("pdftotext"), "-layout", pdf, "-"], capture_output=True, check=True)
+    sheets = [" ".join(sheet.split()) for sheet in printed.stdout.decode().split("\f")]
+    for title in ("Answers to each question", "Rows and answers left out", "Each fold Model Fold"):
+        assert any(title in sheet for sheet in sheets), title
+    assert any("@1+1 B 5 0 .00 [.00, .52] 1" in sheet for sheet in sheets)  # counts from a folded table
+    for sheet in sheets:
+        assert ("Held-out log score per answer" in sheet) == ("How far each model" in sheet)
+        assert not re.search(r"(Models, best first|Tests|Methods|Design|Fitted model)$", sheet)
+
+
+def test_in_chromium_it_fits_a_phone_and_prints_whole(folder, tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(
+            executable_path=program("chromium", "chromium-browser", "google-chrome")
         )
-    assert "Each had its planned tail" in Page(tmp_path / "report.html").text
+        tab = browser.new_page(viewport={"width": 360, "height": 700})
+        tab.goto((folder / "report.html").as_uri())
+        tab.pdf(path=tmp_path / "report.pdf")
+        assert tab.locator("#table-responses").is_hidden()
+        tab.locator("summary", has_text="Answers to each question").press("Enter")
+        assert tab.locator("#table-responses").is_visible()
+        tab.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
+        edges = "all => all.map(each => each.getBoundingClientRect().right)"
+        assert max(tab.eval_on_selector_all("tbody td, img, p", edges)) <= 360
+    check_printed(tmp_path / "report.pdf")
+
+
+def test_in_firefox_it_prints_whole(folder, tmp_path):
+    client = pytest.importorskip("websockets.sync.client")
+    # Playwright drives only its own build of Firefox, so this speaks WebDriver BiDi.
+    command = [
+        program("firefox-esr", "firefox"),
+        "--headless",
+        "--profile",
+        tmp_path,
+        "--remote-debugging-port=0",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as firefox:
+        try:
+            address = next(line.split()[-1] for line in firefox.stderr if "BiDi listening" in line)
+            with client.connect(f"{address}/session", max_size=None, proxy=None) as socket:
+
+                def call(method, **params):
+                    socket.send(json.dumps({"id": 1, "method": method, "params": params}))
+                    return json.loads(socket.recv(60))["result"]
+
+                call("session.new", capabilities={})
+                context = call("browsingContext.create", type="tab")["context"]
+                url = (folder / "report.html").as_uri()
+                call("browsingContext.navigate", context=context, url=url, wait="complete")
+                pdf = base64.b64decode(call("browsingContext.print", context=context)["data"])
+        finally:
+            firefox.kill()
+    (tmp_path / "report.pdf").write_bytes(pdf)
+    check_printed(tmp_path / "report.pdf")

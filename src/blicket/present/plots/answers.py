@@ -32,6 +32,7 @@ _HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----")
 _MODEL: dict = {"marker": "D", "markersize": 3.8, "color": "black", "mec": "white", "mew": 0.5, "ls": ""}
 _MISSED: dict = {"marker": "o", "markersize": 9, "mec": "#C00000", "mfc": "none", "mew": 1.1, "ls": ""}
 _HALO = [withStroke(linewidth=2, foreground="white")]  # so that a line shows on a dark bar
+_WIDE_HALO = [withStroke(linewidth=3, foreground="white")]
 _MAX_BARS = 128  # questions in one panel
 _MAX_ROWS = 40  # of differences
 
@@ -65,7 +66,10 @@ def type_of(cell: Record) -> QuestionType:
 
 
 def question_name(cell: Record) -> str:
-    return "none" if (name := split_label(cell["question"])[1]) == NOTHING else name
+    question_type, name = split_label(cell["question"])
+    if name in getattr(question_type, "choices", ()):
+        return name.replace("_", " ")
+    return "none" if name == NOTHING else name
 
 
 def panel_title(condition: str, question_type: QuestionType) -> str:
@@ -219,7 +223,7 @@ def _draw(axes: Axes, x: np.ndarray, own: Sequence[Record], width: float, fill: 
     if (
         missed := column(own, "missed") == 1
     ).any():  # an empty line that is not clipped would upset the layout
-        axes.plot(x[missed] + shift, predicted[missed], clip_on=False, **_MISSED)
+        axes.plot(x[missed] + shift, predicted[missed], clip_on=False, path_effects=_WIDE_HALO, **_MISSED)
 
 
 def differences(table: Sequence[Record]) -> Figure:
@@ -274,7 +278,8 @@ def scatter(table: Sequence[Record], scale: Scale | None = None) -> Figure:
         )
     if missed := [cell for cell in table if cell.get("missed")]:
         points = column(missed, "prediction"), column(missed, "observed")
-        (legend["missed "],) = axes.plot(*points, clip_on=False, **_MISSED | {"markersize": 6, "mew": 0.7})
+        style = _MISSED | {"markersize": 6, "mew": 0.7}
+        (legend["missed "],) = axes.plot(*points, clip_on=False, **style)
     axes.set(xlim=(low, high), ylim=(low, high), aspect="equal")
     canvas.name_axes(axes, x="Model", y="People: mean rating" if scale else "People: proportion")
     return canvas.finish(figure, legend)

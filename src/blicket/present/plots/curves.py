@@ -60,7 +60,7 @@ def priors(models: Mapping[str, Model], names: Sequence[str] = ()) -> Figure:
         _densities(panel, [own[name] for own in found], styles)
         canvas.name_axes(panel, x=canvas.label(name.replace("_", " ")), y="Prior density")
     legend = {group: Line2D([], [], **style) for group, style in zip(models, styles, strict=True)}
-    return canvas.finish(figure, legend)
+    return canvas.finish(figure, None if list(models) == ["all"] else legend)
 
 
 def _distribution(prior: LearnersPrior) -> stats.rv_continuous:

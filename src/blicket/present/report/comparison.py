@@ -107,10 +107,11 @@ def comparison_section(analysis: Analysis) -> Iterator[Element]:
     ]
     yield Listing("models", "Models, best first", ranking, columns, for_manuscript=True)
     claims = [
-        {"model": row["model"], "meaning": describe(analysis.models[row["model"]]).claim} for row in ranking
+        {"model": name, "title": titles[name], "meaning": describe(analysis.models[name]).claim}
+        for name in (row["model"] for row in ranking)
     ]
     if claims := [row for row in claims if row["meaning"]]:
-        has_prior = any("prior" in titles[row["model"]] + row["meaning"] for row in claims)
+        has_prior = any("prior" in row["title"] + row["meaning"] for row in claims)
         columns, terms = [model, Column.of_words("Claim", "meaning")], {"prior": PRIOR} if has_prior else {}
         yield Listing("meanings", "What each model claims", claims, columns, terms, for_manuscript=True)
     best = analysis.best_fit

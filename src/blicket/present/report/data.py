@@ -17,10 +17,15 @@ from blicket.present.report.numbers import estimate, is_known, number, with_inte
 from blicket.present.report.tests import INTERVAL
 from blicket.results import Record
 from blicket.study import Condition, Phase, Study
+from blicket.study.questions import RULE
 
 _FEW_FILES = 5  # more start folded
 _MAX_TIMELINES = 24  # more conditions go in a table
 _MAX_RUNS = 60  # of events in one phase
+_RULES = {
+    "disjunctive": "the answer that one blicket is enough",
+    "conjunctive": "the answer that two are needed",
+}
 _REASONS = {"no n": "no number of people given", "n is 0": "no people"}
 
 
@@ -45,7 +50,7 @@ def reading_section(analysis: Analysis) -> Iterator[Element]:
             "files", "Data read", responses.files, columns, folded=len(responses.files) > _FEW_FILES
         )
     else:
-        yield Text("The data were given as a table in memory, so there is no file to name.")
+        yield Text("The data were given as a table and not as a file, so there is no checksum.")
     if responses.has_people:
         people = responses.answers.groupby(["group", "condition"], observed=True)["person"].nunique()
         columns = [
@@ -101,7 +106,7 @@ def design_section(analysis: Analysis) -> Iterator[Element]:
     study, names = analysis.responses.study, analysis.names
     timelines = {condition.name: list(_timeline(condition, names)) for condition in study.conditions}
     without, with_it = study.task.outcomes
-    signs = f"+ is “{with_it}”, − is “{without}”, and × says how many times."
+    signs = f"− is “{without}”, + is “{with_it}”, and × says how many times."
     if len(timelines) <= _MAX_TIMELINES:
         yield Timeline(
             "design", f"What each condition showed. {signs}", lambda: design.strips(study), timelines
@@ -132,7 +137,8 @@ def design_section(analysis: Analysis) -> Iterator[Element]:
         ),
         Column.of_words("Asks", "asks", "what it means, which need not be the words that people heard"),
     ]
-    yield Listing("questions", "The questions", records, columns, folded=len(records) > _MAX_TIMELINES)
+    rules = _RULES if any(question.type == RULE for question in questions.values()) else {}
+    yield Listing("questions", "The questions", records, columns, rules, folded=len(records) > _MAX_TIMELINES)
     if analysis.responses.episodes:
         yield Text("Participants also saw events of their own, which are not shown here.", "note")
 
@@ -185,6 +191,8 @@ def answers_section(analysis: Analysis) -> Iterator[Element]:
         saved = {"low": "prediction_low", "high": "prediction_high"}
         records = [{saved.get(key, key): value for key, value in cell.items()} for cell in predictions]
         yield replace(listing, records=records, folded=True)
+    if isinstance(fit, Fit):  # it says why bars and diamonds may not be shares of the same answers
+        yield from notes(note for note in fit.notes if note.startswith("Choices of no object"))
 
 
 def predictions_listing(name: str, title: str, cells: Sequence[Record], names: Names) -> Listing:
@@ -230,7 +238,7 @@ def _bars(cells: Sequence[Record], study: Study, title: str) -> Picture:
         else "."
     )
     if title:
-        caption += f" Diamonds are the model “{title}”, fitted to those answers, with black 95% intervals."
+        caption += f" Diamonds are the predictions of the model “{title}”, with any 95% intervals in black."
     alternative = "A bar chart of the answers by question and group. The report's tables have the values."
     panels = answers.bar_panels(cells, study.scale)
     return Picture(

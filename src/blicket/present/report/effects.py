@@ -115,7 +115,7 @@ class Effects:
         return Effect(label, subject, first, second, answer_type, level)
 
     def _selection(self, cells: Selection) -> str:
-        questions = (f"“{self._names.measures[name][0]}”" for name in cells.question)
+        questions = (f"“{self._names.measures.get(name, [name])[0]}”" for name in cells.question)
         parts = {
             "for {}": listed(questions),
             "in {}": ", ".join(filter(None, [listed(map(phase_name, cells.phase)), listed(cells.condition)])),
@@ -137,7 +137,7 @@ def side_values(test: Record, effect: Effect) -> tuple[str, str]:
         return test.get(side, test.get(f"mean_{side}"))
 
     values = value("first"), value("second") if effect.level is None else effect.level
-    decimals = decimals_for(test["effect"], test.get("low"), test.get("high"))
+    decimals = 2 if effect.is_proportion else decimals_for(test["effect"], test.get("low"), test.get("high"))
     first, second = (number(each, decimals, effect.is_proportion) for each in values)
     return first, second
 

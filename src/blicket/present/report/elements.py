@@ -16,9 +16,11 @@ from blicket.present.tables import as_csv, shown
 from blicket.results import Record
 
 _MAX_ROWS = 1000  # in the page and in Word; a table saved as CSV has them all
+_SHORT = 20  # rows, which print without a break
+_PHONE_LETTERS = 42  # that fit across a phone
 _PIXELS = 104  # to the inch, at which a panel fits a phone and its small print can be read
 _SYMBOL = re.compile(r"(\b(?:[pnMdht]|SD|SE)\b(?!['’]))")
-_STATISTIC = re.compile(r"(\b[pndh](?= [=<] )|^t(?=\())")
+_STATISTIC = re.compile(r"(\b[pndh](?=\s[=<>]\s)|^t(?=\())")
 
 Files = Iterator[tuple[str, bytes]]
 
@@ -30,6 +32,11 @@ def italic_runs(text: str, is_ours: bool = False) -> list[tuple[str, bool]]:
     """
     pieces = (_SYMBOL if is_ours else _STATISTIC).split(text)
     return [(piece, bool(index % 2)) for index, piece in enumerate(pieces) if piece]
+
+
+def unbroken(text: str) -> str:
+    """A number and what follows it in brackets, between which alone a line may break."""
+    return re.sub(r" (?![(\[])", "\N{NBSP}", text)
 
 
 @dataclass(frozen=True)
@@ -97,6 +104,19 @@ class Listing:
     @property
     def rows(self) -> list[tuple[str, ...]]:
         return list(zip(*(texts for _, texts in self._filled), strict=True))
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.records) <= _SHORT
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it would not fit a phone even with its words wrapped."""
+        letters = 0
+        for column, texts in self._filled:
+            words = texts if column.is_number else " ".join(texts).split()
+            letters += 2 + max(map(len, [*column.heading.split(), *words]))
+        return letters > _PHONE_LETTERS
 
     @property
     def definitions(self) -> dict[str, str]:

@@ -38,9 +38,10 @@ def findings_section(analysis: Analysis) -> Iterator[Element]:
     else:
         text = f"The model could not be fitted. {sentence(fit)}"
     if isinstance(analysis.fit, Fit) and analysis.fit is not fit:
-        text += (
-            f" The figures and parameters below are those of another, “{describe(analysis.fit.model).title}”."
-        )
+        title = describe(analysis.fit.model).title
+        is_namesake = isinstance(fit, Fit) and describe(fit.model).title == title
+        source = "a separate fit of" if is_namesake else "another model,"
+        text += f" The figures and parameters below are from {source} “{title}”."
     yield Text(text, lead="Where it misses.")
 
 

@@ -29,6 +29,7 @@ from blicket.present.report.parameters import (
     parameter_of,
     row_name,
     unknown_meaning,
+    without_kind,
 )
 from blicket.results import Record
 
@@ -120,12 +121,17 @@ def _priors(fit: Fit) -> Picture:
     models = {group: fit.model_for(group) for group in sorted(fit.groups)}
     priors = {group: learners_priors(model.values) for group, model in models.items()}
     unknowns = list(learners_priors(fit.model.values))
+    kinds_alike = dict.fromkeys(map(without_kind, unknowns))
     meanings = [
-        f"{capitalised(parameter_name(name))} is {unknown_meaning(name, fit.model)}." for name in unknowns
+        f"{capitalised(parameter_name(name))} is {unknown_meaning(name, fit.model)}." for name in kinds_alike
     ]
+    fitted = {name.rpartition("_")[0] for own in fit.estimates.values() for name in own}
+    status = "They were set beforehand, and not fitted."
+    if fitted.intersection(unknowns):
+        status = "The curves do not show how uncertain the estimates are; the next table does."
     caption = (
         f"The model's priors: {PRIOR}. A curve is higher where a value is more expected. {' '.join(meanings)} "
-        "The curves do not show how uncertain the estimates are; the next table does."
+        f"{status}"
     )
     if any(prior.size == float("inf") for own in priors.values() for prior in own.values()):
         caption += " A vertical line is a fixed value."

@@ -6,7 +6,7 @@ from blicket import __version__
 from blicket.fitting.fitted import Fit
 from blicket.present.report.analysis import Analysis
 from blicket.present.report.elements import Element, Text
-from blicket.present.report.model_names import describe, is_built_in
+from blicket.present.report.model_names import describe
 from blicket.present.report.numbers import counted, listed
 from blicket.present.report.parameters import parameter_name
 from blicket.present.report.tests import METHODS
@@ -18,16 +18,15 @@ def methods_section(analysis: Analysis) -> Iterator[Element]:
     paragraphs = [[*_data(analysis), *_intervals(analysis)]]
     if isinstance(analysis.tests, Result):
         paragraphs.append(list(_testing(analysis.tests.tables["tests"], has_people)))
-    modelling, used = [], []
+    modelling: list[str] = []
+    used = []
     if isinstance(analysis.fit, Fit):
         modelling += _fitting(analysis.fit, has_people)
         used.append(analysis.fit.model)
     if isinstance(analysis.comparison, Result):
         modelling += _comparing(analysis, analysis.comparison)
         used += [analysis.models[row["model"]] for row in analysis.comparison.tables["models"]]
-    is_cited = bool(task.references) and any(
-        model.recipe in task.rivals or is_built_in(model) for model in used
-    )
+    is_cited = bool(task.references) and any(model.name in task.rivals for model in used)
     if is_cited:
         modelling.insert(0, f"The software's Bayesian models follow {task.cited}.")
     yield from (Text(" ".join(sentences)) for sentences in [*paragraphs, modelling] if sentences)

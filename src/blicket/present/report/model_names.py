@@ -65,6 +65,7 @@ _CLAIMS = {
     "adult_noise": "Everyone starts from the adults' expectations, but other groups sometimes guess.",
     "adult_yes_bias": "Everyone starts from the adults' expectations, but other groups lean toward yes or no.",
     "annealing": "Each person holds one hypothesis, and revises it less wildly as events go by.",
+    "graded": "People infer how far a property extends, and how reliably. Some may heed how the sample was drawn.",
     "causal_support": "People weigh a causal link against none, with every strength equally likely at first.",
     "weighted_support": "People weigh a causal link against none, and count some kinds of trial more than others.",
     "causal_power": "People report the change in the effect's chance, as a share of the room for a change.",
@@ -110,7 +111,7 @@ def describe(model: Model) -> Description:
     if _base(name) == "hierarchical":  # a preset that is refitted
         recipe = name
     title, claim = _from_recipe(recipe)
-    if name != recipe.replace("_contingency", ""):
+    if name not in (recipe, recipe.replace("_contingency", "")):
         return Description(model.name, claim)
     if model.trend:
         title += f", changing with {model.trend[0][1]}"

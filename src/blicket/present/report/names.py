@@ -30,7 +30,7 @@ class Names:
         study, answers = responses.study, responses.answers
         self.has_groups = responses.groups != ["all"]
         phases = answers.groupby(["condition", "question"], observed=True)["phase"].nunique()
-        self.has_phases = bool(phases.max() > 1)
+        self._repeated = set(phases[phases > 1].index)
         self._types = {item.question.label: study.answer_type(item.question) for item in study.items}
         # What tests call a question, or a feature of a choice, with or without its phase.
         self.measures: dict[str, tuple[str, QuestionType]] = {}
@@ -63,7 +63,13 @@ class Names:
 
     def asked(self, cell: Record) -> str:
         question = self.question(cell["question"])
-        return f"{question} ({phase_name(cell['phase'])})" if self.has_phases else question
+        # A difference between conditions has no one condition.
+        is_repeated = any(
+            label == cell["question"] or cell["question"].startswith(f"{label}:")
+            for condition, label in self._repeated
+            if cell.get("condition", condition) == condition
+        )
+        return f"{question} ({phase_name(cell['phase'])})" if is_repeated else question
 
     def cell(self, cell: Record) -> str:
         group = f" among {cell['group']}" if self.has_groups else ""

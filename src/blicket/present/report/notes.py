@@ -35,6 +35,7 @@ _REWORDED = {
     r"Say which is right with --same-people .*": "If they are the same people, have the file read that way.",
     r'map "" = "no"': "have blanks read as no",
     r"map \[columns\] group = (.*)\.$": r"choose \1 as the group column.",
+    r", and translate them under \[groups\]": "",
     r"If they should be, use a mapping": "If they should be, say which question each one is",
     r"\b(by the mapping|under \[(keep|drop)\])": "in the settings for reading the file",
     r"`gee` replaces the t test, as for a contrast": "generalised estimating equations (GEE) replace the t test",
@@ -42,8 +43,8 @@ _REWORDED = {
     r"\bmake_go\b": "put on",
     r", as with study\.only\(\.\.\.\)|, with study\.only\(\.\.\.\)|, as with --set \S+\d": "",
 }
-_FOR_PROGRAMMERS = re.compile(r"(?<![\w-])--[a-z]|`\w+`|\w=[.,)]|\bPython\b|\bTOML\b|\[[a-z]+\]|\"\+\w+\"")
-_PLURAL = re.compile(r"\b([\d,]+)((?: \w+){1,3})\(s\)")
+_FOR_PROGRAMMERS = re.compile(r"(?<![\w-])--[a-z]|`\w+`|\w=[.,)\[]|\bPython\b|\bTOML\b|\[[a-z]+\]|\"\+\w+\"")
+_PLURAL = re.compile(r"\b(\d[\d,]*)((?: \w+){1,3})\(s\)")
 _SINGULAR_VERBS = {"have": "has", "were": "was", "are": "is", "appear": "appears", "list": "lists"}
 
 

@@ -96,14 +96,19 @@ def parameter_of(label: str, model: Model) -> str:
     return next(trends, label)
 
 
+def without_kind(name: str) -> str:
+    """A mixture's parameter, as its own model calls it."""
+    return re.sub(r"^kind\d_", "", name)
+
+
 def unknown_meaning(name: str, model: Model) -> str:
     """What a learner's prior is over."""
-    return _UNKNOWNS.get(re.sub(r"^kind\d_", "", name), _OWN) if is_built_in(model) else _OWN
+    return _UNKNOWNS.get(name, _OWN) if is_built_in(model) else _OWN
 
 
 def definitions(name: str, model: Model) -> dict[str, str]:
     """The terms that explain a parameter, ending with the parameter itself."""
-    term, bare = parameter_name(name), re.sub(r"^kind\d_", "", name)
+    term, bare = parameter_name(name), without_kind(name)
     if (varied := name.removesuffix("_sd")) != name and varied in model.varying:
         spread = (
             f"how much people differ in their {parameter_name(varied)}, on its {model[varied].scale} scale"

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import docx
 from docx.document import Document
 from docx.enum.section import WD_ORIENT
+from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
@@ -19,7 +20,8 @@ from blicket.present.report.elements import Listing, italic_runs
 
 _PAGE, _MARGIN = (8.5, 11), 1  # inches
 _LETTER, _PADDING = 0.072, 0.17  # inches: a letter of 10-point Times, and a cell's two margins
-_LONGEST_LINE = 36  # letters; longer text wraps
+_LONG = 36  # letters; a column of longer text wraps, and is not centred
+_SMALL = "Table Text"
 _MINOR_WORDS = {"of", "the", "to"}
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -32,6 +34,9 @@ def manuscript_tables(title: str, listings: Sequence[Listing]) -> bytes:
     style = document.styles["Normal"]
     style.font.name, style.font.size = "Times New Roman", Pt(12)
     style.paragraph_format.space_after, style.paragraph_format.line_spacing = Pt(0), 1
+    small = document.styles.add_style(_SMALL, WD_STYLE_TYPE.PARAGRAPH)
+    small.base_style, small.font.size = style, Pt(10)
+    small.paragraph_format.space_before = small.paragraph_format.space_after = Pt(2)
     for number, listing in enumerate(listings, 1):
         if number > 1:
             document.add_section()
@@ -49,19 +54,22 @@ def _add_table(document: Document, number: int, listing: Listing) -> None:
         _write(paragraph, text, **{emphasis: True})
         paragraph.paragraph_format.space_after, paragraph.paragraph_format.keep_with_next = Pt(12), True
     table = document.add_table(0, len(columns))
-    table.autofit = False
+    table.autofit, small = False, document.styles[_SMALL]
+    centred = [
+        index > 0 and max(map(len, texts)) <= _LONG for index, texts in enumerate(zip(*rows, strict=True))
+    ]
     for column, width in zip(table.columns, widths, strict=True):
         column.width = Inches(width)
     for place, texts in enumerate([[column.heading for column in columns], *rows]):
         row = table.add_row()
         for flag in ("cantSplit", "tblHeader") if place == 0 else ("cantSplit",):
             row._tr.get_or_add_trPr().append(OxmlElement(f"w:{flag}"))
-        for index, (cell, column, text) in enumerate(zip(row.cells, columns, texts, strict=True)):
+        for cell, text, is_centred in zip(row.cells, texts, centred, strict=True):
             (paragraph,) = cell.paragraphs
+            paragraph.style = small
             for run, is_italic in italic_runs(text, is_ours=place == 0):
-                _write(paragraph, run, size=10, italic=is_italic)
-            paragraph.paragraph_format.space_before = paragraph.paragraph_format.space_after = Pt(2)
-            if index and (place == 0 or column.is_number):
+                _write(paragraph, run, italic=is_italic)
+            if is_centred:
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.CENTER
             if place in (0, len(rows)):
                 _rule(cell, ("top", "bottom") if place == 0 else ("bottom",))
@@ -81,10 +89,10 @@ def _add_notes(document: Document, listing: Listing) -> None:
     )
     notes = [[("Note.", True), *italic_runs(f" {general}".rstrip(), is_ours=True)]] if general.strip() else []
     for runs in filter(None, [*notes, italic_runs(listing.footnote)]):
-        paragraph = document.add_paragraph()
+        paragraph = document.add_paragraph(style=_SMALL)
         paragraph.paragraph_format.space_before = Pt(8)
         for run, is_italic in runs:
-            _write(paragraph, run, size=10, italic=is_italic)
+            _write(paragraph, run, italic=is_italic)
 
 
 def _set_page(document: Document, listing: Listing) -> list[float]:
@@ -92,13 +100,11 @@ def _set_page(document: Document, listing: Listing) -> list[float]:
     least, wanted = [], []
     for index, column in enumerate(listing.filled_columns):
         texts = [row[index] for row in listing.rows]
-        longest = min(max(map(len, texts)), _LONGEST_LINE)
+        longest = max(map(len, texts))
         words = [*column.heading.split(), *" ".join(texts).split(" ")]
-        unbroken = max(
-            min(max(map(len, words)), _LONGEST_LINE), longest if column.is_number else longest // 2
-        )
+        unbroken = min(max(*map(len, words), longest if column.is_number else longest // 2), _LONG)
         least.append(_PADDING + _LETTER * unbroken)
-        wanted.append(_PADDING + _LETTER * max(unbroken, longest))
+        wanted.append(_PADDING + _LETTER * max(unbroken, min(longest, 3 * _LONG)))
     is_turned = sum(least) > _PAGE[0] - 2 * _MARGIN
     width, height = reversed(_PAGE) if is_turned else _PAGE
     section = document.sections[-1]
@@ -111,9 +117,9 @@ def _set_page(document: Document, listing: Listing) -> list[float]:
     return [own * room / sum(widths) for own in widths]
 
 
-def _write(paragraph: Paragraph, text: str, size: int = 12, bold: bool = False, italic: bool = False) -> None:
+def _write(paragraph: Paragraph, text: str, bold: bool = False, italic: bool = False) -> None:
     font = paragraph.add_run(_NOT_XML.sub(" ", text)).font
-    font.size, font.bold, font.italic = Pt(size), bold or None, italic or None
+    font.bold, font.italic = bold or None, italic or None
 
 
 def _rule(cell: _Cell, sides: Sequence[str]) -> None:
