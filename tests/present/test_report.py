@@ -198,7 +198,7 @@ def test_sections_that_the_data_cannot_support_say_why(tmp_path):
     page = Page(tmp_path / "report.html")
     assert "gives no standard deviation" in page.text
     assert "only one design" in page.text
-    assert "They were set beforehand" in page.text
+    assert "These priors were set beforehand" in page.text
     assert "Mean rating" in page.drawn
     assert tmp_path.name not in page.text
     assert not re.search("Holm|Clopper|Gaffke|held-out|We left out", page.text)  # none of that was done
@@ -244,7 +244,8 @@ def check_printed(pdf):
     assert any("@1+1 B 5 0 .00 [.00, .52] 1" in sheet for sheet in sheets)  # counts from a folded table
     for sheet in sheets:
         assert ("Held-out log score per answer" in sheet) == ("How far each model" in sheet)
-        assert not re.search(r"(Models, best first|Tests|Methods|Design|Fitted model)$", sheet)
+        assert ("Prior density" in sheet) == ("A curve is higher" in sheet)
+        assert not re.search(r"(Models, best first|Tests|Methods|Design|predictions|Fitted model)$", sheet)
 
 
 def test_in_chromium_it_fits_a_phone_and_prints_whole(folder, tmp_path):

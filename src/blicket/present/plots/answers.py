@@ -232,7 +232,13 @@ def differences(table: Sequence[Record]) -> Figure:
         raise BlicketError("the table has no observed differences to draw.")
     if cut := len(rows) > _MAX_ROWS:
         rows = sorted(rows, key=lambda record: not record["missed"])[:_MAX_ROWS]
-    figure, (axes,) = canvas.panels(1, size=(5.4, 0.7 + 0.24 * len(rows)))
+    names = ("groups", "conditions", "group", "condition", "phase", "question")
+    varied = [name for name in names if len({record.get(name) for record in rows}) > 1] or ["question"]
+    labels = [canvas.label(", ".join(record[name] for name in varied), 70) for record in rows]
+    width = max(
+        4.8, 3 + 0.065 * min(max(map(len, labels)), 70)
+    )  # inches, of which the labels take their share
+    figure, (axes,) = canvas.panels(1, size=(width, 0.7 + 0.24 * len(rows)))
     y, missed = np.arange(len(rows)), column(rows, "missed") == 1
     axes.axvline(0, color="#bbbbbb", lw=0.8)
     axes.hlines(
@@ -243,9 +249,7 @@ def differences(table: Sequence[Record]) -> Figure:
     legend = {"observed": observed, "model": axes.plot(column(rows, "estimate"), y + 0.2, **_MODEL)[0]}
     if missed.any():
         (legend["missed"],) = axes.plot(column(rows, "estimate")[missed], y[missed] + 0.2, **_MISSED)
-    names = ("groups", "conditions", "group", "condition", "phase", "question")
-    varied = [name for name in names if len({record.get(name) for record in rows}) > 1] or ["question"]
-    axes.set_yticks(y, [canvas.label(", ".join(record[name] for name in varied), 48) for record in rows])
+    axes.set_yticks(y, labels)
     axes.set_ylim(len(rows) - 0.4, -0.6)
     pairs = canvas.distinct(record.get("groups") or record["conditions"] for record in rows)
     name = pairs[0] if len(pairs) == 1 else "Difference"

@@ -37,14 +37,18 @@ def verdict(tables: Mapping[str, Sequence[Record]], titles: Mapping[str, str], p
     if not is_known(others[0]["se"]):
         folds = [row["difference"] for row in tables["folds"] if row["model"] == others[0]["model"]]
         return (
-            f"There are too few designs to say whether its lead is reliable: it beat the next best, "
+            f"There are too few different conditions to say whether its lead is reliable: it beat the next best, "
             f"{named(others[:1])}, in {sum(each < -_TIE for each in folds)} of the {len(folds)} that were held out."
         )
     if close := [row for row in others if -row["difference"] <= 2 * row["se"]]:
-        return f"Its lead is not reliable: {named(close)} came within two standard errors of it."
-    lead = "more than two standard errors ahead of " + ("every other model" if others[1:] else named(others))
+        return (
+            f"Its lead is not reliable: {named(close)} came within the margin of error (two standard errors)."
+        )
+    lead = "more than the margin of error (two standard errors) ahead of " + (
+        "every other model" if others[1:] else named(others)
+    )
     if people is not None and people < _FEW_PEOPLE:
-        return f"It is {lead}, but with only {people} participants those errors are rough."
+        return f"It is {lead}, but with only {people} participants that margin is rough."
     return f"Its lead is clear: it is {lead}."
 
 
@@ -118,12 +122,20 @@ def comparison_section(analysis: Analysis) -> Iterator[Element]:
     if isinstance(best, Fit) and best is not analysis.fit and (missed := misses(best)):
         title = "Where the best model misses, when fitted to all the answers"
         yield replace(predictions_listing("best_misses", title, missed, analysis.names), folded=True)
-    columns = [model, Column.of_words("Fold", "fold", "the part of the data that was held out"), score]
+    columns = [
+        model,
+        Column("Fold", _fold_name, "the part of the data that was held out", is_number=False),
+        score,
+    ]
     columns.append(
         _against_best("Difference", "difference", ranking[0], "its log score less the best model's there")
     )
     yield Listing("folds", "Each fold", folds, columns, folded=True)
     yield from _notes(result.notes, titles)
+
+
+def _fold_name(row: Record) -> str:
+    return listed(row["fold"].split(" + "), most=1)
 
 
 def _against_best(heading: str, key: str, best: Record, meaning: str) -> Column:

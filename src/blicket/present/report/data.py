@@ -17,6 +17,7 @@ from blicket.present.report.numbers import estimate, is_known, number, with_inte
 from blicket.present.report.tests import INTERVAL
 from blicket.results import Record
 from blicket.study import Condition, Phase, Study
+from blicket.study.contingency import CONTINGENCY
 from blicket.study.questions import RULE
 
 _FEW_FILES = 5  # more start folded
@@ -107,9 +108,11 @@ def design_section(analysis: Analysis) -> Iterator[Element]:
     timelines = {condition.name: list(_timeline(condition, names)) for condition in study.conditions}
     without, with_it = study.task.outcomes
     signs = f"− is “{without}”, + is “{with_it}”, and × says how many times."
+    if study.task == CONTINGENCY:
+        signs = ""
     if len(timelines) <= _MAX_TIMELINES:
         yield Timeline(
-            "design", f"What each condition showed. {signs}", lambda: design.strips(study), timelines
+            "design", f"What each condition showed. {signs}".strip(), lambda: design.strips(study), timelines
         )
     else:
         rows = [
@@ -165,11 +168,11 @@ def _timeline(condition: Condition, names: Names) -> Iterator[tuple[str, list[Sh
 
 def _runs(condition: Condition, phase: Phase) -> Iterator[Shown]:
     for step, run in groupby(condition.task.steps(condition, phase)):
-        if step.kind == "event":
+        if step.kind != "event":
+            yield Shown(step.sentence)
+        elif condition.task != CONTINGENCY:  # whose study gives the trials' counts, and not their order
             text = step.data.get("label") or " ".join(step.objects) or "nothing"
             yield Shown(text, bool(step.outcome), len(list(run)))
-        else:
-            yield Shown(step.sentence)
 
 
 def answers_section(analysis: Analysis) -> Iterator[Element]:

@@ -126,7 +126,7 @@ def _priors(fit: Fit) -> Picture:
         f"{capitalised(parameter_name(name))} is {unknown_meaning(name, fit.model)}." for name in kinds_alike
     ]
     fitted = {name.rpartition("_")[0] for own in fit.estimates.values() for name in own}
-    status = "They were set beforehand, and not fitted."
+    status = "These priors were set beforehand, and not fitted."
     if fitted.intersection(unknowns):
         status = "The curves do not show how uncertain the estimates are; the next table does."
     caption = (

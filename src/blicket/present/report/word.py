@@ -101,8 +101,9 @@ def _set_page(document: Document, listing: Listing) -> list[float]:
     for index, column in enumerate(listing.filled_columns):
         texts = [row[index] for row in listing.rows]
         longest = max(map(len, texts))
-        words = [*column.heading.split(), *" ".join(texts).split(" ")]
-        unbroken = min(max(*map(len, words), longest if column.is_number else longest // 2), _LONG)
+        breaks = r" (?=\()" if column.is_number else " "
+        words = [*column.heading.split(), *(word for text in texts for word in re.split(breaks, text))]
+        unbroken = min(max(*map(len, words), longest // 3), _LONG)
         least.append(_PADDING + _LETTER * unbroken)
         wanted.append(_PADDING + _LETTER * max(unbroken, min(longest, 3 * _LONG)))
     is_turned = sum(least) > _PAGE[0] - 2 * _MARGIN
