@@ -285,7 +285,8 @@ def test_expected_means_are_asked_for_in_the_order_that_power_takes_them(client,
     means |= {"A in b, in another group": 0.3, "B in b, in another group": 0.4}
     for label, mean in means.items():
         client(*plan, "expected", label, str(mean))
-    said = "Expected: 0.1 for b A in one group; 0.2 for b B in one group; 0.3 for b A in another; 0.4 for b B in another."
+    said = "Expected: 0.1 for b A in one group; 0.2 for b B in one group; "
+    said += "0.3 for b A in another; 0.4 for b B in another."
     assert said in client.run("sample_size", tmp_path).notes
 
 

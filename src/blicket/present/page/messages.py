@@ -45,7 +45,9 @@ _REWORDINGS = {
     r"To read it, name it with --sheet": "To read it, tick it under “Sheets”",
     r"the (\d+) paths given": r"\1 files",
     r"give their folder instead": "choose the separate files instead",
-    r"Map the column or the survey's names.*|Say which is which in a mapping.*": "Say which is which under “Questions”.",
+    r"Map the column or the survey's names.*|Say which is which in a mapping.*": (
+        "Say which is which under “Questions”."
+    ),
     r'(does not say what that one meant|or write "none")\.': rf"\1. {_CODES}",
     r"A table needs participant, condition and either.*": "Say which is which under “Columns”.",
     r"Or map your (codes|names)\.": "Or say what yours mean, from the lists.",

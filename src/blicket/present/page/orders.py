@@ -56,7 +56,7 @@ def sample_size(page: Page) -> Order:
     if plan.aim == "accounts":
         if len(accounts := ticked(page.work, plan.accounts)) < 2:
             raise BlicketError("tick at least two accounts to tell apart.")
-        return {"study": keys, "options": options | {"models": list(accounts)}}
+        return {"study": keys, "options": options | {"models": list(accounts)}, "accounts": accounts}
     study = blicket.load_study(keys)
     if (contrast := planned_contrast(page.work, study)) is None:
         raise BlicketError("add a comparison first.")
@@ -71,7 +71,7 @@ def sample_size(page: Page) -> Order:
         "person_sd": read_number("How much people differ", plan.person_sd),
         "workers": 1,  # starting more would take longer than the work
     }
-    return {"study": keys, "options": options}
+    return {"study": keys, "options": options, "accounts": {}}
 
 
 class Words(NamedTuple):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import threading
 import time
@@ -47,7 +48,9 @@ def sample_size(order: Order, folder: Path) -> Status:
     result = blicket.power(order["study"], **order["options"])
     (folder / "power.csv").write_text(as_csv(result.tables["power"]), encoding="utf-8-sig")
     tables = {name: list(records) for name, records in result.tables.items()}
-    return Status("done", tables=tables, notes=list(result.notes), files=["power.csv"])
+    labels = order["accounts"]
+    notes = [re.sub(r"\w+", lambda word: labels.get(word[0], word[0]), note) for note in result.notes]
+    return Status("done", tables=tables, notes=notes, files=["power.csv"])
 
 
 def materials(order: Order, folder: Path) -> Status:
