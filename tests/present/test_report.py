@@ -179,15 +179,17 @@ def test_word_tables_are_in_apa_style(folder):
 
 
 def test_counts_give_the_same_files_each_time(tmp_path):
-    study = {"box": {"blue": 12, "red": 4}, "sample": "blue+ blue+", "ask_count": "red"}
-    data = pd.DataFrame({"participant": [1], "count:red": 4})
+    study = {"conditions": {"many": {"box": {"blue": 12, "red": 4}, "sample": "blue+", "ask_count": "red"}}}
+    data = blicket.read_responses(pd.DataFrame({"participant": [1], "count:red": 4}), study)
+    study["contrasts"] = {"late": {"first": "count:red", "second": 2}}  # after the responses were read
     for name in ("first", "second"):
-        blicket.report({"conditions": {"many": study}}, data, tmp_path / name, word=tmp_path / f"{name}.docx")
+        blicket.report(study, data, tmp_path / name, word=tmp_path / f"{name}.docx")
     for ending in ("", ".docx"):
         assert (tmp_path / f"first{ending}").read_bytes() == (tmp_path / f"second{ending}").read_bytes()
     page = Page(tmp_path / "first")
     assert "Mean count" in page.drawn
     assert "only one participant" in page.text
+    assert "Planned effects. There is no test." in page.text
 
 
 def test_sections_that_the_data_cannot_support_say_why(tmp_path):

@@ -8,7 +8,8 @@ import pytest
 import blicket
 from blicket.models.catalogue import CATALOGUE, build
 from blicket.models.parts import PARTS
-from blicket.present.report.comparison import verdict
+from blicket.present.report.analysis import Analysis
+from blicket.present.report.comparison import best_model, verdict
 from blicket.present.report.effects import Effects, in_words
 from blicket.present.report.fitted import adequacy
 from blicket.present.report.model_names import describe
@@ -81,6 +82,15 @@ def test_how_surely_the_best_model_leads(rivals, people, expected):
         "folds": [{"model": "b", "difference": gap} for gap in (-0.4, 0.1, 0)],
     }
     assert expected in verdict(tables, {name: name for name in "abc"}, people)
+
+
+def test_the_best_model_is_not_credited_over_its_twin():
+    responses = blicket.read_responses(ANSWERS, {"conditions": CONDITIONS})
+    models = {name: blicket.load_model(name) for name in ("adults", "adults+fixed")}
+    comparison = blicket.compare(responses.study, responses, models.values(), folds=2)
+    unused = dict.fromkeys(("summary", "tests", "fit", "best_fit"))
+    text = best_model(Analysis(responses, False, 0, models=models, comparison=comparison, **unused))
+    assert "cannot tell it from “Adults' published prior, with a fixed learner”" in text
 
 
 def test_a_misfit_names_the_cell_that_is_missed():

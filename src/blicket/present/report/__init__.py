@@ -11,7 +11,7 @@ from blicket.fitting.sources import ModelSource, model_to_fit
 from blicket.present.report.analysis import Analysis, analyse
 from blicket.present.report.comparison import comparison_section
 from blicket.present.report.data import answers_section, design_section, reading_section
-from blicket.present.report.elements import Element, Listing, Text, italic_runs, unbroken
+from blicket.present.report.elements import Element, Listing, Text, italic_runs
 from blicket.present.report.findings import findings_section
 from blicket.present.report.fitted import fitted_section
 from blicket.present.report.methods import methods_section
@@ -121,9 +121,7 @@ def report(
 
 def as_html(title: str, sections: Mapping[str, Sequence[Element]]) -> str:
     template = TEMPLATES.get_template("report/template.html")
-    return template.render(
-        title=title, sections=sections, italic_runs=italic_runs, unbroken=unbroken
-    ).lstrip()
+    return template.render(title=title, sections=sections, italic_runs=italic_runs).lstrip()
 
 
 def write_sections(analysis: Analysis) -> dict[str, list[Element]]:

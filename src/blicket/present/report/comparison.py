@@ -15,6 +15,7 @@ from blicket.present.report.notes import notes, plain
 from blicket.present.report.numbers import counted, is_known, listed, number
 from blicket.results import Record
 
+_ALIKE = re.compile(r'(.+) (cannot differ on these answers, .*) "(.+)"\.')  # a note of `compare`
 _TIE = 1e-6  # in log score per answer, which is within the error of a fit
 _NAMED_RIVALS = 3
 _FEW_PEOPLE = 10  # with fewer, a standard error over people is itself unsure
@@ -31,7 +32,7 @@ def verdict(tables: Mapping[str, Sequence[Record]], titles: Mapping[str, str], p
         return listed((f"“{titles[row['model']]}”" for row in rows), _NAMED_RIVALS)
 
     if not others:
-        return "No other model could be told apart from it, so that is no evidence for it."
+        return "No other model was ranked against it, so that is no evidence for it."
     if tied := [row for row in others if row["difference"] > -_TIE]:
         return f"It ties with {named(tied)}, so these answers cannot choose between them."
     if not is_known(others[0]["se"]):
@@ -54,11 +55,11 @@ def verdict(tables: Mapping[str, Sequence[Record]], titles: Mapping[str, str], p
 
 def best_model(analysis: Analysis) -> str:
     """Which model predicts best, what it claims, and how sure that is."""
-    tables, responses = needed(analysis.comparison).tables, analysis.responses
-    ranking = tables["models"]
+    result, responses, titles = needed(analysis.comparison), analysis.responses, _titles(analysis)
+    ranking = result.tables["models"]
     title, claim = describe(analysis.models[ranking[0]["model"]])
     people = responses.answers["individual"].nunique() if responses.has_people else None
-    opening = f"Only one model was ranked: “{title}”."
+    opening = f"The one model that could be scored was “{title}”."
     if len(ranking) > 1:
         held_out = "people" if people else "conditions"
         opening = (
@@ -66,7 +67,14 @@ def best_model(analysis: Analysis) -> str:
             "it had not been fitted to."
         )
     claim = claim and f"Its claim: {claim}"
-    return " ".join(filter(None, [opening, claim, verdict(tables, _titles(analysis), people)]))
+    sentences = [opening, claim, verdict(result.tables, titles, people)]
+    for found in filter(None, map(_ALIKE.fullmatch, result.notes)):
+        if found[3] == ranking[0]["model"]:
+            twins = (f"“{titles.get(name, name)}”" for name in found[1].split(", ") if name != found[3])
+            sentences.append(
+                f"This study cannot tell it from {listed(twins)}, whose predictions are the same."
+            )
+    return " ".join(filter(None, sentences))
 
 
 def _titles(analysis: Analysis) -> dict[str, str]:
@@ -152,7 +160,7 @@ def _notes(messages: Sequence[str], titles: Mapping[str, str]) -> Iterator[Text]
         if found := re.fullmatch(r'"(.+?)" is left out\. (.*)', message):
             reason = plain(found[2]).replace(f'model "{found[1]}"', "the model")
             left_out.setdefault(reason, []).append(f"“{titles[found[1]]}”")
-        elif found := re.fullmatch(r'(.+) (cannot differ on these answers, .*) "(.+)"\.', message):
+        elif found := _ALIKE.fullmatch(message):
             alike = listed(f"“{titles.get(name, name)}”" for name in found[1].split(", "))
             yield Text(f"{alike} {found[2]} “{titles[found[3]]}”.", "note")
         else:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from blicket.analysis.contrasts import Hypothesis, hypotheses
 from blicket.errors import BlicketError
-from blicket.present.report.names import Names, phase_name, quantity
+from blicket.present.report.names import Names, group_name, phase_name, quantity
 from blicket.present.report.numbers import LEVEL, decimals_for, estimate, listed, number, p_is
 from blicket.responses.table import Responses
 from blicket.results import Record
@@ -78,8 +78,10 @@ class Effects:
         mean = quantity(answer_type)
         if between == "groups":
             subject, label = f"{mean} for “{words}” in {outer}", f"{outer}, {words}: {first} vs {second}"
-            return Effect(label, subject, f"among {first}", f"among {second}", answer_type)
-        among, group = (f" among {outer}", f"{outer}, ") if names.has_groups else ("", "")
+            return Effect(
+                label, subject, f"among {group_name(first)}", f"among {group_name(second)}", answer_type
+            )
+        among, group = (f" among {group_name(outer)}", f"{outer}, ") if names.has_groups else ("", "")
         if between == "conditions":
             subject, label = f"{mean} for “{words}”{among}", f"{group}{words}: {first} vs {second}"
             return Effect(label, subject, f"in {first}", f"in {second}", answer_type)
@@ -119,7 +121,7 @@ class Effects:
         parts = {
             "for {}": listed(questions),
             "in {}": ", ".join(filter(None, [listed(map(phase_name, cells.phase)), listed(cells.condition)])),
-            "among {}": listed(cells.group),
+            "among {}": listed(map(group_name, cells.group)),
         }
         return " ".join(form.format(names) for form, names in parts.items() if names)
 

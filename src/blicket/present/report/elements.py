@@ -34,7 +34,7 @@ def italic_runs(text: str, is_ours: bool = False) -> list[tuple[str, bool]]:
     return [(piece, bool(index % 2)) for index, piece in enumerate(pieces) if piece]
 
 
-def unbroken(text: str) -> str:
+def _unbroken(text: str) -> str:
     """A number and what follows it in brackets, between which alone a line may break."""
     return re.sub(r" (?![(\[])", "\N{NBSP}", text)
 
@@ -103,7 +103,8 @@ class Listing:
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
-        return list(zip(*(texts for _, texts in self._filled), strict=True))
+        columns = (map(_unbroken, texts) if column.is_number else texts for column, texts in self._filled)
+        return list(zip(*columns, strict=True))
 
     @property
     def is_short(self) -> bool:

@@ -11,6 +11,7 @@ from blicket.present.report.effects import Effects, in_words, is_significant
 from blicket.present.report.elements import Element, Text
 from blicket.present.report.fitted import adequacy
 from blicket.present.report.model_names import describe
+from blicket.present.report.names import group_name
 from blicket.present.report.notes import notes, plain, sentence
 from blicket.present.report.numbers import counted, listed
 from blicket.results import Record
@@ -54,9 +55,9 @@ def _participants(analysis: Analysis) -> Iterator[str]:
         if len(groups) > _NAMED_GROUPS:
             split = f" in {len(groups)} groups"
         elif len(groups) == 1 and analysis.names.has_groups:
-            split = f" ({groups[0]})"
+            split = f" ({group_name(groups[0])})"
         elif analysis.names.has_groups:
-            split = f" ({'; '.join(f'{group}: {sizes[group]:,}' for group in groups)})"
+            split = f" ({'; '.join(f'{group_name(group)}: {sizes[group]:,}' for group in groups)})"
         yield f"{counted(people, 'participant')}{split} gave {counted(len(answers), 'usable answer')} in {conditions}."
         if sizes.sum() > people:
             yield "Someone who is in several groups counts in each, and once in the total."
@@ -68,7 +69,7 @@ def _participants(analysis: Analysis) -> Iterator[str]:
         counts = [cell["n"] for cell in analysis.summary.tables["responses"] if cell["n"]]
         size = counted(max(counts), "answer")
         size = size if min(counts) == max(counts) else f"{min(counts):,} to {size}"
-        whose = f" for {listed(groups, _NAMED_GROUPS)}" if analysis.names.has_groups else ""
+        whose = f" for {listed(map(group_name, groups), _NAMED_GROUPS)}" if analysis.names.has_groups else ""
         yield (
             f"The data are summaries{whose} in {conditions}, with {size} to each question. They do not say who gave "
             "which answer."

@@ -88,7 +88,9 @@ def adequacy(fit: Fit, names: Names) -> str:
         )
     elif checked:
         which = f"every observed {kind}{' that has one' if checked < len(cells) else ''}"
-        sentences.append(f"It lies within the 95% confidence interval of {which}.")
+        sentences.append(
+            f"{'Yet it' if p < LEVEL else 'It'} lies within the 95% confidence interval of {which}."
+        )
     if p >= LEVEL and summary["parameters"] >= len(cells):
         sentences.append(
             f"With {counted(summary['parameters'], 'fitted parameter')} for {counted(len(cells), kind)}, "

@@ -23,6 +23,11 @@ def phase_name(name: str) -> str:
     return f"phase {name}" if name.isdigit() else name
 
 
+def group_name(name: str) -> str:
+    """A bare number would be read as a count."""
+    return f"group {name}" if name.replace(".", "").isdigit() else name
+
+
 class Names:
     """Words for the labels in one study's tables. A group or phase is named only where there are others."""
 
@@ -72,7 +77,7 @@ class Names:
         return f"{question} ({phase_name(cell['phase'])})" if is_repeated else question
 
     def cell(self, cell: Record) -> str:
-        group = f" among {cell['group']}" if self.has_groups else ""
+        group = f" among {group_name(cell['group'])}" if self.has_groups else ""
         return f"“{self.asked(cell)}” in {cell['condition']}{group}"
 
     def group_column(self) -> Column:

@@ -16,7 +16,7 @@ from docx.shared import Inches, Pt
 from docx.table import _Cell
 from docx.text.paragraph import Paragraph
 
-from blicket.present.report.elements import Listing, italic_runs
+from blicket.present.report.elements import Column, Listing, italic_runs
 
 _PAGE, _MARGIN = (8.5, 11), 1  # inches
 _LETTER, _PADDING = 0.072, 0.17  # inches: a letter of 10-point Times, and a cell's two margins
@@ -48,7 +48,7 @@ def manuscript_tables(title: str, listings: Sequence[Listing]) -> bytes:
 
 def _add_table(document: Document, number: int, listing: Listing) -> None:
     columns, rows = listing.filled_columns, listing.rows
-    widths = _set_page(document, listing)
+    widths = _set_page(document, columns, rows)
     for text, emphasis in ((f"Table {number}", "bold"), (_title_case(listing.title), "italic")):
         paragraph = document.add_paragraph()
         _write(paragraph, text, **{emphasis: True})
@@ -95,14 +95,13 @@ def _add_notes(document: Document, listing: Listing) -> None:
             _write(paragraph, run, italic=is_italic)
 
 
-def _set_page(document: Document, listing: Listing) -> list[float]:
+def _set_page(document: Document, columns: Sequence[Column], rows: Sequence[Sequence[str]]) -> list[float]:
     """Turn the page if the table needs that, and give its columns' widths in inches."""
     least, wanted = [], []
-    for index, column in enumerate(listing.filled_columns):
-        texts = [row[index] for row in listing.rows]
+    for index, column in enumerate(columns):
+        texts = [row[index] for row in rows]
         longest = max(map(len, texts))
-        breaks = r" (?=\()" if column.is_number else " "
-        words = [*column.heading.split(), *(word for text in texts for word in re.split(breaks, text))]
+        words = [*column.heading.split(), *" ".join(texts).split(" ")]
         unbroken = min(max(*map(len, words), longest // 3), _LONG)
         least.append(_PADDING + _LETTER * unbroken)
         wanted.append(_PADDING + _LETTER * max(unbroken, min(longest, 3 * _LONG)))
