@@ -14,9 +14,10 @@ product of two trapezoid rules (see `quadrature`), and each of its two errors is
 import math
 from collections import Counter
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from blicket.inference.arrays import CACHE_ELEMENTS, IMPOSSIBLE, TINY, Array, ch
 from blicket.inference.enumeration import FEW_OBJECTS
 from blicket.inference.forms import Form
 from blicket.inference.integrand import Integrand
-from blicket.inference.likelihood import Tabulator, classes_for, tabulator
+from blicket.inference.likelihood import MAX_SHARED_NODES, Tabulator, classes_for, shared_tabulator
 from blicket.inference.priors import Prior, Priors
 from blicket.inference.quadrature import Axis, Grid, Transform, continuous_axis, discrete_axis
 from blicket.progress import track
@@ -56,7 +57,7 @@ _SINGLE_MAX_RATE = 45  # nats; a rate prior that varies more could revive what s
 _MAX_NODES, _MAX_AXIS = 3_000_000, 300_000  # on a grid and on one axis; beyond these, refuse rather than hang
 _MAX_FIRST_AXIS = _MAX_AXIS // 3  # leaves room to refine
 _SHARED_NODES_PER_PRIOR = 5000  # a shared grid larger than this is slower than a grid for each prior
-_SLAB = 2**22  # table elements held at once: 32 MB
+_SLAB = 2**23  # table elements held at once: 64 MB at most
 
 
 class ZeroProbability(BlicketError):
@@ -169,15 +170,21 @@ def _enveloped(axis: Axis, prior: Prior) -> tuple[Array, Array]:
 class Integrator:
     """Integrates for one form and one exponent (the inverse temperature).
 
-    The error is about the square of the `tolerance`, and so within 1e-6 by default. What is truncated is a further
-    `margin` nats below negligible.
+    The error is about the square of the `tolerance`, and so within 1e-6 by default.
     """
 
-    def __init__(self, form: Form, exponent: float, tolerance: float = TOLERANCE, margin: float = 0) -> None:
-        self.form, self.exponent, self._margin = form, exponent, margin
+    def __init__(self, form: Form, exponent: float, tolerance: float = TOLERANCE) -> None:
+        self.form, self.exponent, self._margin = form, exponent, 0.0
+        self._tabulator = lru_cache(maxsize=3)(Tabulator)
         self.tolerance = tolerance if form.smooth else _NONSMOOTH_TOLERANCE
         # Convergence is exponential, so the spacing goes as one over the log of the tolerance.
         self._widening = math.log(TOLERANCE) / math.log(tolerance) if form.smooth else 1
+
+    def with_margin(self, margin: float) -> Self:
+        """A copy for which what is truncated must be so many more nats below the evidence."""
+        other = copy(self)
+        other._margin = margin
+        return other
 
     def __call__(self, integrand: Integrand, priors: Priors) -> Array:
         """The propositions' probabilities, and last the log evidence: (batch, propositions + 1).
@@ -219,11 +226,13 @@ class Integrator:
         self, grid: Grid, cutoff: float, per_node: int, allow_single: bool = False
     ) -> Iterator[tuple[slice, Tabulator]]:
         """Slices of the first axis that fit in memory with `per_node` numbers a node, and a tabulator for each."""
+        per_node = 2 ** math.ceil(math.log2(per_node))  # so that similar integrands get the same slices
         for slab in track(chunks(len(grid[0]), _SLAB // (per_node * len(grid[1]))), "Integrating"):
-            yield (
-                slab,
-                tabulator(self.form, self.exponent, grid, range(len(grid[0]))[slab], cutoff, allow_single),
-            )
+            yield slab, self.tabulator(grid, range(len(grid[0]))[slab], cutoff, allow_single)
+
+    def tabulator(self, grid: Grid, rows: range, cutoff: float, allow_single: bool) -> Tabulator:
+        kept = shared_tabulator if len(rows) * len(grid[1]) <= MAX_SHARED_NODES else self._tabulator
+        return kept(self.form, self.exponent, grid, rows, cutoff, allow_single)
 
     def _first_cutoff(self, integrand: Integrand) -> float:
         """A first guess at the cutoff, rounded up to a power of √2 so that cached axes are reused."""
@@ -331,7 +340,8 @@ class Integrator:
         per_node = max(
             outputs * z_prior.shape[1], integrand.objects + (outputs * sizes[-1] if len(sizes) > 1 else 0)
         )
-        allow_single = np.abs(np.diff(log_z_prior)).max(initial=0) * max(sizes) < _SINGLE_MAX_RATE
+        is_mild = np.abs(np.diff(log_z_prior)).max(initial=0) * max(sizes) < _SINGLE_MAX_RATE
+        allow_single = bool(is_mild and max(sizes) > FEW_OBJECTS)
         for slab, tables in self.slabs(grid, cutoff, per_node, allow_single):
             values, log_scale = tables.table(integrand, early_z_prior)
             log_scale = log_scale.reshape(-1, len(grid[1])) + envelopes[0][slab, None] + envelopes[1]

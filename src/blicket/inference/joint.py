@@ -34,9 +34,6 @@ _FEWEST_SHARING = 3  # integrands; fewer are quicker alone
 _BAND = 16  # those that share differ by less than this many events in length,
 _MOST_OWN = 32  # and have at most this many that the others lack
 _SURPRISE = 2.5  # nats allowed for each of those
-_TIGHTENING = (
-    3  # of the tolerance for the events that they share, so that the same grid meets it for them all
-)
 _NEGLIGIBLE_NODES = 1e-8  # of the posterior, over all the nodes that are dropped
 
 
@@ -101,9 +98,8 @@ def shared_posteriors(
     shared = (*earlier, last._replace(events=tuple(common.elements())))
     rules = tuple(proposition for proposition in longest.propositions if proposition.kind == "rule")
     base = Integrand(shared, longest.sorted_counts, rules, at_least=(longest.events, widest))
-    stricter = Integrator(integrator.form, integrator.exponent, integrator.tolerance / _TIGHTENING, margin)
     try:
-        solution = stricter.solve(base, prior)
+        solution = integrator.with_margin(margin).solve(base, prior)
     except BlicketError:  # each will be tried alone, and any that is at fault will be named
         return {}
     sums = _sums(integrator, integrands, prior, solution, widest, margin)

@@ -5,6 +5,7 @@ product, histograms × log P(outcome | n, node). Components are independent give
 combine by convolution over the total. The tables do not depend on the prior, so many priors can share one.
 """
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
@@ -20,8 +21,8 @@ from blicket.progress import track
 
 _MIN_CLASSES, _MAX_CLASSES = 16, 512  # handled together: enough for matrix products to be efficient
 _MAX_COUNTS = 2**22  # elements in their `Classes.counts`, which bounds memory
-_MAX_SHARED_NODES = 10_000  # on larger grids, the outcomes' probabilities take too much memory to keep
-_KEPT_OUTCOMES = 6  # tables of them on each grid
+MAX_SHARED_NODES = 10_000  # on larger grids, tables take too much memory to keep between calls
+_KEPT_OUTCOMES, _KEPT_PRODUCTS = 6, 3  # tables on each grid
 _SINGLE_MAX_NATS = 100  # single precision's rounding grows with the log likelihood, and nears 1e-6 here
 _SINGLE_MIN_CLASSES, _SINGLE_MIN_NODES = 128, 1000  # with fewer, that rounding does not average away
 _SINGLE_MIN_LOG = -80  # exp of anything much lower is subnormal in single precision, and so very slow
@@ -37,14 +38,6 @@ class LikelihoodTable(NamedTuple):
 def classes_for(form: Form, component: Component) -> Classes:
     """The fewest classes from which a component's table can be made."""
     return partition(component, form.logistic, form.uses_total, use_shortfalls=True)
-
-
-def tabulator(
-    form: Form, exponent: float, grid: Grid, rows: range, cutoff: float, allow_single: bool = False
-) -> Tabulator:
-    """One that is shared with earlier calls, unless its tables would take too much memory to keep."""
-    kept = _small_tabulators if len(rows) * len(grid[1]) <= _MAX_SHARED_NODES else _large_tabulators
-    return kept(form, exponent, grid, rows, cutoff, allow_single)
 
 
 class Tabulator:
@@ -64,7 +57,8 @@ class Tabulator:
             partial(_log_outcomes, form, self.first, self.second)
         )
         self._empty_product = LikelihoodTable(np.ones((1, 1, self.size)), np.zeros(self.size))
-        self._last_product: tuple[tuple[Component, ...], LikelihoodTable] = (), self._empty_product
+        self._last_table: tuple[object, LikelihoodTable] = None, self._empty_product
+        self._products: deque[tuple[tuple[Component, ...], LikelihoodTable]] = deque(maxlen=_KEPT_PRODUCTS)
 
     @cached_property
     def rules(self) -> Array:
@@ -90,20 +84,23 @@ class Tabulator:
         return LikelihoodTable(values, table.log_scale + earlier.log_scale)
 
     def product(self, components: tuple[Component, ...]) -> LikelihoodTable:
-        """The table of several components together. It continues from the last product, if that is a prefix."""
-        done, table = self._last_product
-        if components[: len(done)] != done:
-            done, table = (), self._empty_product
-        for component in components[len(done) :]:
-            factor = self._table(component, ())
+        """The table of several components together. It continues from a recent product, if one is a prefix."""
+        prefixes = [(done, table) for done, table in list(self._products) if components[: len(done)] == done]
+        done, table = max(prefixes, key=lambda pair: len(pair[0]), default=((), self._empty_product))
+        for end in range(len(done) + 1, len(components) + 1):
+            factor = self._table(components[end - 1], ())
             table = factor if table is self._empty_product else _convolve(table, factor)
-        self._last_product = components, table
+            self._products.append((components[:end], table))
         return table
 
     def _table(self, component: Component, propositions: tuple[Proposition, ...]) -> LikelihoodTable:
         """One component's table, which is kept for other episodes and later calls. It must not be changed."""
-        is_small = (1 + len(propositions)) * (component.size + 1) * self.size <= CACHE_ELEMENTS
-        return (_small_tables if is_small else _large_tables)(self, component, propositions)
+        elements = (1 + len(propositions)) * (component.size + 1) * self.size
+        if self.size <= MAX_SHARED_NODES and elements <= 2 * CACHE_ELEMENTS:
+            return _shared_table(self, component, propositions)
+        if self._last_table[0] != (component, propositions):  # it is often repeated
+            self._last_table = (component, propositions), self._component_table(component, propositions)
+        return self._last_table[1]
 
     def class_groups(self, classes: Classes, size: int = _MAX_CLASSES) -> Iterator[tuple[int, Array]]:
         """The classes that survive pruning, up to `size` at a time, and the entry in `totals` that they share."""
@@ -205,9 +202,9 @@ class Tabulator:
         return values
 
 
-_small_tabulators, _large_tabulators = lru_cache(maxsize=32)(Tabulator), lru_cache(maxsize=2)(Tabulator)
-_small_tables = lru_cache(maxsize=128)(Tabulator._component_table)
-_large_tables = lru_cache(maxsize=4)(Tabulator._component_table)
+# For small grids, which a search over designs and the points of a learning curve come back to.
+shared_tabulator = lru_cache(maxsize=32)(Tabulator)
+_shared_table = lru_cache(maxsize=128)(Tabulator._component_table)
 
 
 def _log_outcomes(form: Form, first: Array, second: Array, widest: int, total: int) -> Array:

@@ -19,7 +19,7 @@ from blicket.errors import BlicketError
 from blicket.inference.arrays import CACHE_ELEMENTS, TINY, Array, chunks
 from blicket.inference.exact import Integrator, node_spacing, transforms
 from blicket.inference.integrand import Integrand
-from blicket.inference.likelihood import Tabulator, tabulator
+from blicket.inference.likelihood import Tabulator
 from blicket.inference.priors import Prior, Priors
 from blicket.inference.quadrature import Grid, continuous_axis, discrete_axis
 from blicket.inference.weights import CUTOFF, Weights, weigh
@@ -100,7 +100,7 @@ class Surrogate:
                 f"the limit is {MAX_BYTES / 2**30:.0f}. Take fewer conditions or people at once, or fix the prior."
             )
         table, self._scales = np.empty((sizes.sum(), len(grid[0]) * len(grid[1]))), np.empty(sizes.sum())
-        tables = tabulator(integrator.form, integrator.exponent, grid, range(len(grid[0])), _CUTOFF)
+        tables = integrator.tabulator(grid, range(len(grid[0])), _CUTOFF, False)
         self._log_scales = np.empty(len(sizes))
         for index, end in enumerate(track(sizes.cumsum().tolist(), "Tabulating")):
             own = slice(end - sizes[index], end)
