@@ -78,6 +78,7 @@ def test_large_components_equal_a_plain_enumeration(form, monkeypatch):
     if form != "threshold":  # its grid has three nodes, too few for single precision
         assert ("float32", True) in paths
     paths.clear()
+    likelihood.shared_tabulator.cache_clear()
     monkeypatch.setattr(enumeration, "FEW_OBJECTS", 12)
     monkeypatch.setattr(enumeration, "_small_cache", cache(enumeration._partition))
     monkeypatch.setattr(likelihood.Tabulator, "_precision", lambda *_: np.float64)

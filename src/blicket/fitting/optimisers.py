@@ -17,6 +17,7 @@ _LONGEST_STEP = 2.0  # on the parameters' scales, since a quadratic says little 
 _FIRST_DAMPING, _MIN_DAMPING, _MAX_DAMPING = 0.1, 1e-7, 1e9  # at the greatest, a problem is given up
 _LIGHT_DAMPING = 1e-2  # more shortens the step so much that a small expected rise proves nothing
 _FAST_RISE = 0.1  # while a step gains more, the objective's own curvature serves better than BFGS's
+_ROUNDING = 1e-7  # relative, of a value that was computed in single precision
 _CLOSE = 0.25  # two starts this near each other are on their way to the same optimum
 _MET = 1.5  # so are two that are this many standard errors apart
 _SAFE_LEAD, _OPTIMISM = 0.3, 30  # a start is hopeless once behind by this, plus so many of its expected rises
@@ -60,7 +61,9 @@ def damped_newton(
         step *= _LONGEST_STEP / np.maximum(np.abs(step).max(1, keepdims=True), _LONGEST_STEP)
         trial = np.clip(here + step, low[active], high[active])
         new_value, new_gradient, new_curvature = objective(trial, active)
-        gained = new_value - value[active]
+        # A gain that is lost in the values' rounding shows in the gradients (Hager & Zhang 2005).
+        gained, by_trapezoid = new_value - value[active], np.vecdot(slope + new_gradient, trial - here) / 2
+        gained = np.where(np.abs(gained) < _ROUNDING * np.abs(new_value), by_trapezoid, gained)
         updated = _bfgs_update(curvature[active], trial - here, slope - new_gradient)
         curvature[active] = np.where((gained > _FAST_RISE)[:, None, None], new_curvature, updated)
         better = gained > 0

@@ -17,10 +17,12 @@ Exactly, by a sum over z and quadrature over θ:
     integrand     what was seen, and the propositions whose probabilities are wanted
     enumeration   the assignments, in classes of equal likelihood
     quadrature    nodes and weights along one parameter
+    grids         first guesses at a grid
     likelihood    the sum over assignments at every node of a grid
     exact         the integral over the grid, refined until its error is small
-    joint         the posterior over whole assignments, and expected information gain
-    surrogate     a fast approximation of `exact`, for a search over priors
+    joint         the posterior over whole assignments, for many episodes at once; information gain
+    weights       any prior's weights on a fixed axis, and their derivatives
+    surrogate     `exact` on one table, with derivatives, for a search over priors
 
 By Markov chain Monte Carlo:
 

@@ -15,7 +15,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple, Self
 
@@ -25,37 +24,27 @@ from blicket.errors import BlicketError
 from blicket.inference.arrays import CACHE_ELEMENTS, IMPOSSIBLE, TINY, Array, chunks, distinct_rows, safe_log
 from blicket.inference.enumeration import FEW_OBJECTS
 from blicket.inference.forms import Form
+from blicket.inference.grids import TOLERANCE, covering_grid, node_spacing
 from blicket.inference.integrand import Integrand
 from blicket.inference.likelihood import MAX_SHARED_NODES, Tabulator, classes_for, shared_tabulator
 from blicket.inference.priors import Prior, Priors
-from blicket.inference.quadrature import Axis, Grid, Transform, continuous_axis, discrete_axis
+from blicket.inference.quadrature import Axis, Grid
 from blicket.progress import track
 
-TOLERANCE = 3e-4  # on the alternating sum, for an error of about 1e-7
 _NONSMOOTH_TOLERANCE = 3e-8  # with a kink or a jump in the form, the error is as large as that sum
 
-_SPACING = 0.8  # in standard deviations of the posterior's peak; this usually meets the tolerance at once
-BASE_CURVATURE = 3.5  # what the transformation and the form add to that peak's curvature
-_CURVATURE_PER_EVENT = 0.04  # what an event adds
-_MANY_EVENTS, _EXTRA_PER_EVENT = 40, 0.16  # each event beyond that many adds this much more
 _NARROW_EVENTS = 50  # several times as many make a peak so narrow that a coarse grid should find it first
-
-_MARGIN, _MIN_REACH = 2, 3  # a transformation is linear this far past the priors' modes, and past zero
-_BIAS_CUTOFF, _GAIN_CUTOFF = 5, 8  # nats into their priors' tails lie the largest values that shape the grid
-_STEP_WIDTH = 3  # divided by the gain, the range of bias over which the logistic form goes from off to on
-_RULE_WIDTH = 1e-9  # a rule jumps, so the error is about the prior mass within this width
 
 _NEGLIGIBLE = 18  # nats below the evidence: exp(-18) is 1.5e-8
 _NEGLIGIBLE_NODE = _NEGLIGIBLE + 6  # lower, since hundreds of nodes may be dropped together
 _MIN_CUTOFF = 32  # enough for most small designs
 _CUTOFF_PER_OBJECT = 1.4  # about how far each object takes the evidence below its upper bound
 _MAX_CUTOFF = 1e4  # prunes nothing that is possible
-_LOG_ZERO = IMPOSSIBLE * 1e-15  # an impossible event falls below this, even with a tiny weight
+LOG_ZERO = IMPOSSIBLE * 1e-15  # an impossible event falls below this, even with a tiny weight
 _UNDERFLOW = 1e-200  # a scaled evidence below this may have lost terms
 _SINGLE_MAX_RATE = 45  # nats; a rate prior that varies more could revive what single precision rounds to zero
 
 _MAX_NODES, _MAX_AXIS = 3_000_000, 300_000  # on a grid and on one axis; beyond these, refuse rather than hang
-_MAX_FIRST_AXIS = _MAX_AXIS // 3  # leaves room to refine
 _SHARED_NODES_PER_PRIOR = 5000  # a shared grid larger than this is slower than a grid for each prior
 _SLAB = 2**23  # table elements held at once: 64 MB at most
 
@@ -86,80 +75,6 @@ class Solution(NamedTuple):
         return self.too_coarse.any(1) | self.underflow | (self.needed_cutoff > self.cutoff)
 
 
-def node_spacing(curvature: Array | float, events: float) -> Array:
-    """A spacing fine enough for a prior's curvature and that many events.
-
-    It is _SPACING / sqrt(the posterior's curvature), by an empirical estimate of that curvature, which is only a
-    first guess. It is rounded down to a geometric grid of eight steps a doubling, so that cached axes are reused.
-    """
-    extra = _EXTRA_PER_EVENT * max(events - _MANY_EVENTS, 0)
-    wanted = _SPACING / np.sqrt(curvature + BASE_CURVATURE + _CURVATURE_PER_EVENT * events + extra)
-    return 2 ** (np.floor(8 * np.log2(wanted)) / 8)
-
-
-def transforms(
-    form: Form, first: Prior, second: Prior, widest: int, asks_rule: bool
-) -> list[Transform | None]:
-    """For each parameter, a scale on which the integrand is smooth under all these priors; None for a choice."""
-    if first.extreme or second.extreme:
-        raise BlicketError("a prior is too narrow or too extreme to integrate. Use a more moderate one.")
-    found: list[Transform | None] = []
-    for axis, prior in enumerate((first, second)):
-        if prior.kind == "choice":
-            found.append(None)
-            continue
-        low = min(prior.mode.min() - _MARGIN, -_MIN_REACH)
-        high = max(prior.mode.max() + _MARGIN, _MIN_REACH) if prior.kind == "beta" else 0
-        steps: tuple[tuple[int, float], ...] = ()
-        if form.logistic and axis == 0:
-            low = min(low, -second.tail_bounds(_BIAS_CUTOFF)[1])  # a gain matters once it reaches 1 / bias
-        elif form.logistic:
-            width, steps = _bias_steps(first, widest, asks_rule)
-            low = min(low, math.log(width) - 1)
-        found.append(Transform(prior.kind, math.floor(low), math.ceil(high), steps))
-    return found
-
-
-def _bias_steps(gain: Prior, widest: int, asks_rule: bool) -> tuple[float, tuple[tuple[int, float], ...]]:
-    """The width of the logistic form's steps, and the (place, width) of each along the bias.
-
-    At a high gain the likelihood steps wherever the bias passes a number of blickets on the machine. The
-    machine's rule jumps at a bias of 1 and of 2, which needs nodes far closer still.
-    """
-    log_gain = gain.tail_bounds(_GAIN_CUTOFF)[1]
-    width = 2.0 ** min(-1, math.floor(math.log2(_STEP_WIDTH) - log_gain / math.log(2)))
-    jumps = 2 if asks_rule else 0
-    places = range(1, max(widest, jumps) + 1)
-    return width, tuple((n, _RULE_WIDTH if n <= jumps else width) for n in places)
-
-
-@lru_cache(maxsize=256)
-def _covering_grid(
-    form: Form,
-    pair: tuple[Prior, Prior],
-    shape: tuple[int, bool],
-    events: int,
-    cutoff: float,
-    widening: float,
-) -> Grid | None:
-    """`Integrator._grid`. Episodes of about one size get the same, and so can share their tables."""
-    axes = []
-    for prior, transform in zip(pair, transforms(form, *pair, *shape), strict=True):
-        if transform is None:
-            axes.append(discrete_axis(prior.atoms))
-            continue
-        spacing = float(node_spacing(prior.curvature.max(), events))
-        if transform.steps:  # a narrow prior's fine spacing would be wasted on them
-            transform = replace(
-                transform, stretch=2 ** math.ceil(math.log2(spacing / node_spacing(0, events)))
-            )
-        first, last = transform.index_range(widening * spacing, prior.tail_bounds(cutoff))
-        if last - first > _MAX_FIRST_AXIS:
-            return None
-        axes.append(continuous_axis(transform, widening * spacing, first, last))
-    return axes[0], axes[1]
-
-
 @lru_cache(maxsize=32)
 def _enveloped(axis: Axis, prior: Prior) -> tuple[Array, Array]:
     """The priors' greatest log weight at each node, and in that unit the weights of both sums (batch, 2, nodes)."""
@@ -174,16 +89,18 @@ class Integrator:
     """
 
     def __init__(self, form: Form, exponent: float, tolerance: float = TOLERANCE) -> None:
-        self.form, self.exponent, self._margin = form, exponent, 0.0
+        self.form, self.exponent = form, exponent
+        self._margin = 2 * math.log(
+            TOLERANCE / tolerance
+        )  # nats; truncation may lose as much as the spacing does
         self._tabulator = lru_cache(maxsize=3)(Tabulator)
         self.tolerance = tolerance if form.smooth else _NONSMOOTH_TOLERANCE
-        # Convergence is exponential, so the spacing goes as one over the log of the tolerance.
-        self._widening = math.log(TOLERANCE) / math.log(tolerance) if form.smooth else 1
+        self._looseness = tolerance / TOLERANCE if form.smooth else 1
 
     def with_margin(self, margin: float) -> Self:
         """A copy for which what is truncated must be so many more nats below the evidence."""
         other = copy(self)
-        other._margin = margin
+        other._margin += margin
         return other
 
     def __call__(self, integrand: Integrand, priors: Priors) -> Array:
@@ -245,7 +162,7 @@ class Integrator:
         A truncated sum understates the evidence and so overstates the need: hence at most a fourfold rise.
         The result is a multiple of 8 with at least 2 nats to spare, so that one rise is usually enough.
         """
-        if solution.estimates[0, -1] < _LOG_ZERO:
+        if solution.estimates[0, -1] < LOG_ZERO:
             pruned = any(len(classes_for(self.form, own)) > 2**FEW_OBJECTS for own in integrand.components)
             if pruned and solution.cutoff < _MAX_CUTOFF:
                 return _MAX_CUTOFF
@@ -287,7 +204,7 @@ class Integrator:
         """A grid that covers all these priors out to the cutoff, or None if it would be too large."""
         pair, events = priors.tempered(self.exponent), self.exponent * integrand.events
         shape = integrand.widest, integrand.asks_rule
-        return _covering_grid(self.form, pair, shape, math.ceil(events), cutoff, coarsening * self._widening)
+        return covering_grid(self.form, pair, shape, math.ceil(events), cutoff, coarsening, self._looseness)
 
     def _integrate(self, integrand: Integrand, priors: Priors, grid: Grid, cutoff: float) -> Solution:
         """Apply the quadrature rule once, on this grid, and diagnose the result."""

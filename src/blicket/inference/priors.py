@@ -17,6 +17,8 @@ from blicket.inference.arrays import Array, log_sum_exp, safe_log
 _MIN_SHAPE, _MAX_SHAPE = 1e-8, 1e8  # outside these, a log density loses too many digits in double precision
 _MAX_MODE = 20  # on the unconstrained scale, for the same reason
 
+_FLAT = {"gamma": np.array([1, 0]), "beta": np.ones(2), "choice": np.zeros(1)}  # as natural parameters
+
 _log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
 
@@ -61,8 +63,7 @@ class Prior:
 
     def tempered(self, exponent: float) -> Prior:
         """The density of the parameter itself (not of u) raised to the exponent, which stays in its family."""
-        shapes = np.array({"gamma": [1, 0], "beta": [1, 1], "choice": [0]}[self.kind])
-        return Prior(self.kind, exponent * self.natural + (1 - exponent) * shapes, self.atoms)
+        return Prior(self.kind, exponent * self.natural + (1 - exponent) * _FLAT[self.kind], self.atoms)
 
     def log_normaliser(self) -> Array:
         """The log of the unnormalised density's integral: (batch,)."""

@@ -4,7 +4,8 @@ Each *slice* of the table (one integrand, proposition and total) is a matrix L o
 under a prior is w1ᵀ L w2, where w1 and w2 are the prior's `weights`. The table does not depend on the prior, so
 L w2 and w1ᵀ L give the derivatives for every parameter as well.
 
-There is no error estimate here, so a search must check its optimum with `exact`.
+Where a prior makes the evidence so unlikely that interpolation or rounding could swamp it, `exact` takes over.
+The grid's own error is not estimated, so a search must check its optimum with `exact`.
 """
 
 import math
@@ -17,49 +18,49 @@ import numpy as np
 
 from blicket.errors import BlicketError
 from blicket.inference.arrays import CACHE_ELEMENTS, TINY, Array, chunks
-from blicket.inference.exact import Integrator, node_spacing, transforms
+from blicket.inference.exact import LOG_ZERO, Integrator
+from blicket.inference.grids import node_spacing, transforms
 from blicket.inference.integrand import Integrand
-from blicket.inference.likelihood import Tabulator
+from blicket.inference.likelihood import LikelihoodTable
 from blicket.inference.priors import Prior, Priors
 from blicket.inference.quadrature import Grid, continuous_axis, discrete_axis
 from blicket.inference.weights import CUTOFF, Weights, weigh
 from blicket.progress import track
 
-_FULL_EVENTS, _LATER_SHARE = 30, 1 / 4  # the spacing allows for at most so many events plus this share of all
-_STRETCH = (
-    0.5  # of the nodes at the logistic form's steps, since few priors have much mass at a very high gain
-)
-_CUTOFF = 60  # nats below the likelihood's bound at which assignments are pruned
-_MIN_LOG = -250  # a floor under the table, so that no product is subnormal
-_DEEP_CUTOFF = 90  # nats; the first guess of `exact` for a prior under which the evidence is very unlikely
-_ROWS, _MIN_SLICES = 256, 8  # priors at once, and the fewest slices for efficient matrix products
 MAX_BYTES = 2**31
-_LARGE_BYTES = 2**27  # a larger table is one level coarser, since time goes on reading it
+_LARGE_TABLE = 2**24  # elements; a larger table is one level coarser, since most of a fit goes on reading it
+_FULL_EVENTS, _LATER_SHARE = 30, 1 / 4  # the spacing allows for at most so many events plus this share of all
+_SINGLE_MAX_EVENTS = 50  # with more, ordinary priors take the evidence out of single precision's range
+_STRETCH = 0.5  # of the nodes at the logistic form's steps: few priors have much mass at a very high gain
 _BETA_REACH = 25  # logits, beyond which the likelihood has levelled off
 _EXTREME_BETAS = Prior.beta(np.array([0.02, 0.98]), np.array([50, 50]))
+_PRUNING_CUTOFF = 60  # nats below the likelihood's bound
+_DEEP_CUTOFF = 90  # nats; the first guess of `exact` for a prior under which the evidence is very unlikely
+_SAFE = 1e4  # times what flooring or truncation can have changed; a smaller evidence is not trusted
+_ROWS, _MIN_SLICES = 256, 8  # priors at once, and the fewest slices for efficient matrix products
 
 
 class _Level(NamedTuple):
-    """How fine the table is."""
+    """How fine the table is, at one `refinement`."""
 
     spacing: float  # in units of `exact`'s
-    reach: tuple[
-        float, float
-    ]  # the logs of a gamma's parameter beyond which the likelihood is taken as level
+    reach: tuple[float, float]  # logs of a gamma's parameter; beyond them the likelihood is taken as level
     largest: tuple[float, float]  # the mean and variance of the gamma prior that reaches furthest
-    tolerance: float  # on the error of interpolation, past which `exact` takes over
+    tolerance: float  # on the error of interpolation, and for `exact` where it takes over
+    precision: type
 
 
-_LEVELS = {
-    -1: _Level(1.1, (-13, 5.5), (5, 10), 1e-2),
-    0: _Level(1, (-18, 7.5), (20, 100), 3e-3),
-    1: _Level(1 / 2, (-25, 8), (20, 400), 1e-4),
-    2: _Level(1 / 4, (-25, 8), (20, 400), 3e-6),
+LEVELS = {
+    -2: _Level(1.5, (-10, 5), (5, 10), 5e-2, np.float32),
+    -1: _Level(1.1, (-13, 5.5), (5, 10), 1e-2, np.float32),
+    0: _Level(1, (-18, 8), (20, 100), 3e-3, np.float32),
+    1: _Level(1 / 2, (-25, 8), (20, 400), 1e-4, np.float32),
+    2: _Level(1 / 4, (-25, 8), (20, 400), 3e-6, np.float64),
 }
 
 
 class _Urn(NamedTuple):
-    """The slices of the integrands that have one prior over totals, as an array (outputs, totals)."""
+    """The slices of the integrands that have one prior over totals, which form an array (outputs, totals)."""
 
     counts: tuple[int, float, float]  # the objects, and the blickets and non-blickets that were sorted
     slices: slice
@@ -68,6 +69,16 @@ class _Urn(NamedTuple):
 
 def _counts(integrand: Integrand) -> tuple[int, float, float]:
     return integrand.objects, *integrand.sorted_counts
+
+
+def _urns(integrands: Sequence[Integrand]) -> list[_Urn]:
+    urns, start, first = [], 0, 0
+    for counts, members in groupby(integrands, _counts):
+        outputs = sum(1 + len(integrand.propositions) for integrand in members)
+        end = start + outputs * (counts[0] + 1)
+        urns.append(_Urn(counts, slice(start, end), slice(first, first + outputs)))
+        start, first = end, first + outputs
+    return urns
 
 
 class Surrogate:
@@ -82,84 +93,99 @@ class Surrogate:
         order = sorted(range(len(integrands)), key=lambda index: _counts(integrands[index]))
         self._integrands = [integrands[index] for index in order]
         widths = np.array([1 + len(integrand.propositions) for integrand in self._integrands])
-        sizes = widths * [integrand.objects + 1 for integrand in self._integrands]
         self._firsts, self._owner = widths.cumsum() - widths, np.repeat(np.arange(len(widths)), widths)
-        self.starts = self._firsts[np.argsort(order)]
-        is_large = (
-            8 * sizes.sum() * math.prod(map(len, _grid(integrator, integrands, like, _LEVELS[0])))
-            > _LARGE_BYTES
+        self.starts, self._urns = self._firsts[np.argsort(order)], _urns(self._integrands)
+
+        slices, events = (
+            self._urns[-1].slices.stop,
+            integrator.exponent * max(own.events for own in integrands),
         )
-        level = _LEVELS[max(refinement - is_large, -1)]
-        self._grid = grid = _grid(integrator, integrands, like, level)
-        self._tolerance = level.tolerance
-        self._integrator = Integrator(integrator.form, integrator.exponent, level.tolerance)
-        self.nbytes = 8 * int(sizes.sum()) * len(grid[0]) * len(grid[1])
+        usual = _grid(integrator, integrands, like, events, LEVELS[0])
+        is_large = refinement >= 0 and slices * len(usual[0]) * len(usual[1]) > _LARGE_TABLE
+        level = LEVELS[refinement - is_large]
+        self._grid = _grid(integrator, integrands, like, events, level)
+        self._fallback = Integrator(integrator.form, integrator.exponent, level.tolerance)
+        precision = np.dtype(level.precision if events <= _SINGLE_MAX_EVENTS else np.float64)
+        self._floor = math.sqrt(np.finfo(precision).tiny) * 100  # so that no product of two is subnormal
+        self.nbytes = precision.itemsize * slices * len(self._grid[0]) * len(self._grid[1])
         if self.nbytes > MAX_BYTES:
             raise BlicketError(
-                f"a search over priors would need a table of {self.nbytes / 2**30:.0f} GB for these questions, and "
+                f"a search over priors would need a table of {self.nbytes / 2**30:.1f} GB for these questions, and "
                 f"the limit is {MAX_BYTES / 2**30:.0f}. Take fewer conditions or people at once, or fix the prior."
             )
-        table, self._scales = np.empty((sizes.sum(), len(grid[0]) * len(grid[1]))), np.empty(sizes.sum())
-        tables = integrator.tabulator(grid, range(len(grid[0])), _CUTOFF, False)
-        self._log_scales = np.empty(len(sizes))
-        for index, end in enumerate(track(sizes.cumsum().tolist(), "Tabulating")):
-            own = slice(end - sizes[index], end)
-            self._log_scales[index] = _tabulate(
-                tables, self._integrands[index], table[own], self._scales[own]
-            )
-        self._table = table.reshape(len(table), len(grid[0]), len(grid[1]))
-        self._urns, start, first = [], 0, 0
-        for counts, members in groupby(self._integrands, _counts):
-            outputs = sum(1 + len(integrand.propositions) for integrand in members)
-            end = start + outputs * (counts[0] + 1)
-            self._urns.append(_Urn(counts, slice(start, end), slice(first, first + outputs)))
-            start, first = end, first + outputs
+        self._tabulate(integrator, np.empty((slices, *map(len, self._grid)), precision))
+
+    def _tabulate(self, integrator: Integrator, table: Array) -> None:
+        """Fill in the table. Equal slices, as with no blickets or with interchangeable objects, are stored once."""
+        tabulator = integrator.tabulator(self._grid, range(len(self._grid[0])), _PRUNING_CUTOFF, False)
+        stored: dict[int, int] = {}
+        sources, found = [], []
+        for integrand in track(self._integrands, "Tabulating"):
+            slices, *rest = _scaled(tabulator.table(integrand), self._floor)
+            found.append(rest)
+            for own in slices.astype(table.dtype).reshape(-1, *table.shape[1:]):
+                sources.append(stored.setdefault(hash(own.tobytes()), len(stored)))
+                table[sources[-1]] = own
+        self._table, self._sources = table[: len(stored)], np.array(sources)
+        self._scales, self._is_negated, self._log_units = map(np.hstack, zip(*found, strict=True))
 
     def __call__(self, priors: Priors, points: int = 1) -> Array:
         """The outputs (batch, outputs). After the first of a stencil's `points`, they are first-order expansions."""
         rows = np.arange(len(priors)).reshape(points, -1)
-        parts = [self._outputs(priors, rows[:, part]) for part in chunks(rows.shape[1], _ROWS)]
+        parts = [
+            self._outputs(priors[rows[:, part].ravel()], points) for part in chunks(rows.shape[1], _ROWS)
+        ]
         return np.hstack(parts).reshape(len(priors), -1)
 
-    def _outputs(self, priors: Priors, rows: Array) -> Array:
-        """For some rows (points, batch) of the priors: (points, batch, outputs)."""
-        (points, size), exponent, stencil = rows.shape, self._integrator.exponent, priors[rows.ravel()]
+    def _outputs(self, priors: Priors, points: int) -> Array:
+        """(points, batch, outputs)"""
+        pair = priors.tempered(self._fallback.exponent)
         first, second = (
-            weigh(axis, prior, points)
-            for axis, prior in zip(self._grid, stencil.tempered(exponent), strict=True)
+            weigh(axis, own, points, self._floor) for axis, own in zip(self._grid, pair, strict=True)
         )
-        integrals = _bilinear(self._table, first, second) * self._scales
-        steps = np.concatenate([first.steps, second.steps], 2)
-        sums, errors = np.empty((size, points, len(self._owner))), np.empty((size, len(self._owner)))
-        log_scales, peaks = np.empty((2, size, len(self._owner)))
-        for counts, slices, outputs in self._urns:
-            logs = (exponent * stencil.log_assignment(*counts)).reshape(points, size, -1).swapaxes(0, 1)
-            log_scales[:, outputs] = top = logs[:, 0].max(1, keepdims=True)
-            z_prior = np.exp(logs - top[:, None])
-            own = integrals[:, :, slices].reshape(*integrals.shape[:2], -1, counts[0] + 1)
-            others = (own[:, 1:] @ z_prior[:, :1, :, None])[..., 0]
-            sums[:, :, outputs], errors[:, outputs] = z_prior @ own[:, 0].mT, np.abs(others[:, -2:]).sum(1)
-            if points > 1:
-                sums[:, 1:, outputs] += steps @ others[:, :-2]
-            peaks[:, outputs] = z_prior[:, 0] @ self._scales[slices].reshape(own.shape[2:]).T
+        sums, errors, log_scales, peaks = self._sums(priors, points, first, second)
         evidence = np.maximum(sums[:, :, self._firsts], TINY)
         found = (sums / evidence[:, :, self._owner]).clip(0, 1)
-        found[:, :, self._firsts] = (
-            np.log(evidence) + (log_scales[:, self._firsts] + self._log_scales)[:, None]
-        )
+        np.subtract(1, found, out=found, where=self._is_negated)
+        found[:, :, self._firsts] = np.log(evidence) + (log_scales + self._log_units)[:, None]
+
         is_narrow = first.errors.any(1) | second.errors.any(1)
-        floor = np.exp(np.where(is_narrow, 7 - CUTOFF, _MIN_LOG / 2))[:, None] * peaks[:, self._firsts]
-        error = np.maximum.reduceat(errors, self._firsts, 1)
-        self.rough = rough = (evidence[:, 0] < np.maximum(floor, error / self._tolerance)) | (
-            self._log_scales < -1e15
+        lost = np.maximum(is_narrow * math.exp(-CUTOFF), self._floor)[:, None] * peaks
+        least = np.maximum(
+            _SAFE * lost, np.maximum.reduceat(errors, self._firsts, 1) / self._fallback.tolerance
         )
-        for row, index in np.argwhere(rough):
-            exact = self._integrator.solve(self._integrands[index], priors[rows[:, row]], _DEEP_CUTOFF)
+        for row, index in np.argwhere((evidence[:, 0] < least) | (self._log_units < LOG_ZERO)):
+            exact = self._fallback.solve(self._integrands[index], priors[row :: len(found)], _DEEP_CUTOFF)
             found[row][:, self._owner == index] = np.roll(exact.estimates, 1, 1)
         return found.swapaxes(0, 1)
 
+    def _sums(self, priors: Priors, points: int, first: Weights, second: Weights) -> tuple[Array, ...]:
+        """Over nodes and totals: the sums (batch, points, outputs) and their errors of interpolation (batch, outputs).
 
-def _grid(integrator: Integrator, integrands: Sequence[Integrand], like: Priors, level: _Level) -> Grid:
+        Then for each integrand the sums' log scale, and the most that its evidence could be: (batch, integrands).
+        """
+        integrals = _bilinear(self._table, first, second).take(self._sources, 2) * self._scales
+        size, steps = len(integrals), np.concatenate([first.steps, second.steps], 2)
+        sums = np.empty((size, points, len(self._owner)))
+        errors, log_scales, peaks = np.empty((3, size, len(self._owner)))
+        for counts, slices, outputs in self._urns:
+            logs = self._fallback.exponent * priors.log_assignment(*counts)
+            logs = logs.reshape(points, size, -1).swapaxes(0, 1)
+            log_scales[:, outputs] = top = logs[:, 0].max(1, keepdims=True)
+            z_prior = np.exp(logs - top[:, None])
+            own = integrals[:, :, slices].reshape(*integrals.shape[:2], -1, counts[0] + 1)
+            changes = (own[:, 1:] @ z_prior[:, :1, :, None])[..., 0]
+            sums[:, :, outputs] = z_prior @ own[:, 0].mT
+            if points > 1:
+                sums[:, 1:, outputs] += steps @ changes[:, :-2]
+            errors[:, outputs] = np.abs(changes[:, -2:]).sum(1)
+            peaks[:, outputs] = z_prior[:, 0] @ self._scales[slices].reshape(own.shape[2:]).T
+        return sums, errors, log_scales[:, self._firsts], peaks[:, self._firsts]
+
+
+def _grid(
+    integrator: Integrator, integrands: Sequence[Integrand], like: Priors, events: float, level: _Level
+) -> Grid:
     """Many events seldom sharpen the likelihood as much as they could, so it is coarser than `exact`'s."""
     mean, variance = level.largest
     extremes = {
@@ -167,9 +193,8 @@ def _grid(integrator: Integrator, integrands: Sequence[Integrand], like: Priors,
         "beta": _EXTREME_BETAS,
     }
     first, second = (extremes.get(prior.kind, prior) for prior in (like.first, like.second))
-    events = integrator.exponent * max(integrand.events for integrand in integrands)
-    spacing = float(node_spacing(0, min(events, _FULL_EVENTS + _LATER_SHARE * events))) * level.spacing
-    shape = max(each.widest for each in integrands), any(each.asks_rule for each in integrands)
+    spacing = level.spacing * float(node_spacing(0, min(events, _FULL_EVENTS + _LATER_SHARE * events)))
+    shape = max(own.widest for own in integrands), any(own.asks_rule for own in integrands)
     axes = []
     for prior, scale in zip((first, second), transforms(integrator.form, first, second, *shape), strict=True):
         if scale is None:
@@ -181,27 +206,32 @@ def _grid(integrator: Integrator, integrands: Sequence[Integrand], like: Priors,
     return axes[0], axes[1]
 
 
-def _tabulate(tables: Tabulator, integrand: Integrand, slices: Array, scales: Array) -> float:
-    """Write an integrand's slices, each total's scaled to a peak of 1, and those scales. Returns their log unit."""
-    values, log_scale = tables.table(integrand)
-    slices, unit = slices.reshape(values.shape), log_scale.max()
-    np.multiply(values, np.exp(np.maximum(log_scale - unit, _MIN_LOG)), out=slices)
-    scales.reshape(values.shape[:2])[:] = peaks = slices[0].max(1) + TINY
-    slices *= 1 / peaks[:, None]
-    np.maximum(slices, math.exp(_MIN_LOG - 50), out=slices)
-    return unit
+def _scaled(table: LikelihoodTable, floor: float) -> tuple[Array, Array, Array, float]:
+    """An integrand's slices, in which each total's evidence has a peak of 1, and what undoes that.
+
+    Those are each slice's scale, whether each output is negated, and the log of the scales' unit. A proposition
+    that is mostly true is stored as its negation, so that a probability near 1 keeps its digits.
+    """
+    unit = table.log_scale.max()
+    slices = table.values * np.exp(table.log_scale - unit)
+    peaks, masses = slices[0].max(1) + TINY, slices.sum((1, 2))
+    is_negated = np.r_[False, masses[1:] > masses[0] / 2]
+    slices[is_negated] = slices[0] - slices[is_negated]
+    slices /= peaks[:, None]
+    slices *= slices > floor
+    return slices, np.tile(peaks, len(slices)), is_negated, unit
 
 
 def _bilinear(table: Array, first: Weights, second: Weights) -> Array:
     """w1ᵀ L w2 for each slice L, then its derivatives along each axis, then each axis's error: (batch, …, slices)."""
-    left = np.hstack([first.values, first.errors[:, None]])
-    right = np.hstack([second.values[:, 1:], second.errors[:, None]])
+    left = np.concatenate([first.values, first.errors[:, None]], 1, dtype=table.dtype)
+    right = np.concatenate([second.values[:, 1:], second.errors[:, None]], 1, dtype=table.dtype)
     size, (count, height, width) = len(left), table.shape
     rows = np.flatnonzero(right.any((1, 2)))
-    by_first, by_second = np.empty((*left.shape[:2], count)), np.zeros((*right.shape[:2], count))
-    w1, w2 = left[rows, 0], np.ascontiguousarray(second.values[:, 0])
+    by_first, by_second = (np.zeros((*own.shape[:2], count), table.dtype) for own in (left, right))
+    w1, w2, right = left[rows, 0], second.values[:, 0].astype(table.dtype), right[rows]
     for part in chunks(count, max(_MIN_SLICES, CACHE_ELEMENTS // (height * width))):
         own = table[part]
         by_first[:, :, part] = left @ (w2 @ own.reshape(-1, width).T).reshape(size, -1, height).mT
-        by_second[rows, :, part] = right[rows] @ (w1 @ own).transpose(1, 2, 0)
+        by_second[rows, :, part] = right @ (w1 @ own).transpose(1, 2, 0)
     return np.hstack([by_first[:, :-1], by_second[:, :-1], by_first[:, -1:], by_second[:, -1:]])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blicket.inference.arrays import Array, interpolation
+from blicket.inference.arrays import MIN_LOG, Array, interpolation
 from blicket.inference.priors import Prior
 from blicket.inference.quadrature import Axis, continuous_axis
 
@@ -24,7 +24,6 @@ _SUBDIVISIONS = 64  # of each spacing, in the lattice
 _POINTS = 48  # of the lattice, evenly spread over one prior
 _ORDER = 12  # nodes in each interpolation
 _REACH = {"gamma": (-1e10, 45), "beta": (-1e10, 1e10)}  # logs or logits; only an `extreme` prior goes further
-_MIN_LOG = -200  # a weight's floor, so that no product is subnormal
 
 
 class Weights(NamedTuple):
@@ -35,8 +34,16 @@ class Weights(NamedTuple):
     errors: Array  # (batch, nodes): weights that give the error of interpolation, and are 0 without it
 
 
-def weigh(axis: Axis, prior: Prior, points: int) -> Weights:
-    """The weights of a batch that is a stencil of so many `points` (see `models.learner.Search`)."""
+def weigh(axis: Axis, prior: Prior, points: int, floor: float) -> Weights:
+    """The weights of a batch that is a stencil of so many `points` (see `models.learner.Search`).
+
+    Any that is smaller than the `floor` is 0.
+    """
+    values, steps, errors = _weights(axis, prior, points)
+    return Weights(values * (np.abs(values) > floor), steps, errors * (np.abs(errors) > floor))
+
+
+def _weights(axis: Axis, prior: Prior, points: int) -> Weights:
     natural = prior.natural.reshape(points, -1, prior.natural.shape[1])
     size, errors = natural.shape[1], np.zeros((natural.shape[1], len(axis)))
     if axis.transform is None:
@@ -68,10 +75,9 @@ def _continuous(prior: Prior, statistics: Array, log_widths: Array, derivatives:
 
 def _normalised(logs: Array, scores: Array) -> Array:
     """Weights from their unnormalised logs (batch, nodes), and then their derivatives from those of the logs."""
-    logs = (logs - logs.max(1, keepdims=True))[:, None]
-    weights = np.exp(np.maximum(logs, _MIN_LOG))
+    weights = np.exp(np.maximum(logs - logs.max(1, keepdims=True), MIN_LOG))[:, None]
     weights /= weights.sum(2, keepdims=True)
-    slopes = weights * (logs > _MIN_LOG) * scores
+    slopes = weights * scores
     return np.hstack([weights, slopes - weights * slopes.sum(2, keepdims=True)])
 
 

@@ -10,7 +10,13 @@ from blicket.models.learner import SIGNED_BELIEFS, Query, Search
 from blicket.models.model import Model
 from blicket.models.parameters import Values, batch_size
 
-_KNOTS = 24  # values of a costly parameter at which a search evaluates the learner; a refinement triples them
+_KNOTS = {
+    -2: 6,
+    -1: 24,
+    0: 24,
+    1: 72,
+    2: 216,
+}  # by refinement: the values of a costly parameter that are evaluated
 _ORDER = 4  # knots around each value: cubic Lagrange interpolation
 MAX_COSTLY = 3  # each multiplies the knots that a value needs by the order
 
@@ -30,7 +36,7 @@ class BeliefCache:
         self._is_signed = np.repeat(
             [q.belief in SIGNED_BELIEFS for q in queries], [q.width for q in queries] or 0
         )
-        self._memo: dict[tuple[bytes, bool], Array] = {}
+        self._memo: dict[tuple[bytes, int], Array] = {}
         self._latest: tuple[bytes | None, Array] = None, np.empty(0)
 
     def costly(self, search: Search) -> list[str]:
@@ -64,7 +70,7 @@ class BeliefCache:
                 f'model "{self.model.name}" must start afresh for each value of {", ".join(costly)}. '
                 f"At most {MAX_COSTLY} such parameters can be fitted; fix the others."
             )
-        knots, weights, count = rows[:, None], np.ones((len(rows), 1)), round(_KNOTS * 3.0**search.refinement)
+        knots, weights, count = rows[:, None], np.ones((len(rows), 1)), _KNOTS[search.refinement]
         for name in costly:
             parameter, column = self.model[name], self.names.index(name)
             low, high = parameter.bounds
@@ -91,7 +97,7 @@ class BeliefCache:
 
     def _memoised(self, rows: Array, search: Search) -> Array:
         first, which = distinct_rows(rows)
-        keys = [(row.tobytes(), search.refinement < 0) for row in rows[first]]
+        keys = [(row.tobytes(), min(search.refinement, 0)) for row in rows[first]]
         if new := [index for index, key in enumerate(keys) if key not in self._memo]:
             found = self._evaluate(rows[first[new]], search._replace(points=1))
             self._memo.update(zip((keys[index] for index in new), found, strict=True))

@@ -74,7 +74,7 @@ class Query(NamedTuple):
 class Search(NamedTuple):
     """Tells a learner that these parameters will take many values, and that a small error will do.
 
-    Each `refinement` should make that error several times smaller.
+    The `refinement` runs from -2 to 2, and each step up should make that error several times smaller.
 
     With several `points`, the batch is a *stencil*: that many copies of a smaller batch, of which each after the
     first is moved by a tiny step, to get a derivative. A learner that has exact derivatives evaluates only the first

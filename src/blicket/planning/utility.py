@@ -58,7 +58,7 @@ class Utility:
         items = [item for item in study.items if item.phase == len(condition.phases) - 1]
         for model, values in self.batches:
             bound = BoundModel(model, study, items, self.seed)
-            found.append(bound.stabilised(bound.batch(values), Search(frozenset(values), refinement=-1)))
+            found.append(bound.stabilised(bound.batch(values), Search(frozenset(values), refinement=-2)))
         return Predicted(found, bound.correlations(self.person_sd))
 
     def __call__(self, arms: Sequence[Sequence[Predicted]]) -> float:

@@ -11,11 +11,12 @@ from blicket.errors import BlicketError, at
 from blicket.inference import joint
 from blicket.inference.arrays import Array, chunks, distinct_rows
 from blicket.inference.enumeration import FEW_OBJECTS, subsets
-from blicket.inference.exact import TOLERANCE, Integrator
+from blicket.inference.exact import Integrator
 from blicket.inference.forms import Form
+from blicket.inference.grids import TOLERANCE
 from blicket.inference.integrand import Integrand, Proposition
 from blicket.inference.priors import Priors
-from blicket.inference.surrogate import MAX_BYTES, Surrogate
+from blicket.inference.surrogate import LEVELS, MAX_BYTES, Surrogate
 from blicket.models.learner import INFORMATION, Beliefs, Learner, Query, Search
 from blicket.models.machine.evidence import Evidence, Request, mask, planner
 from blicket.models.machine.families import Family
@@ -31,7 +32,6 @@ _MAX_PROPOSITIONS = 128  # a wider query is quicker from the joint posterior
 _MAX_LISTED, _MIN_LISTED_MASS = 1024, 1e-12  # keep the tables of assignments and of nodes short
 _JOINT_ASSIGNMENTS = 2**13  # over all the joint posteriors that are found together
 _RATE_BINS = 100
-_ROUGH_TOLERANCE = 1e-2  # for an error of about 1e-4
 _CACHED_PLANS = 64  # a search over `memory` comes back to a few dozen values
 _RULES = tuple(Proposition("rule", value=rule) for rule in range(len(RULES)))
 
@@ -275,7 +275,7 @@ class _Beliefs:
 
     def __call__(self, values: Values, search: Search | None) -> Array:
         tabulated = self.learner.tabulated({name: column.max() for name, column in values.items()})
-        tolerance = _ROUGH_TOLERANCE if search and search.refinement < 0 else TOLERANCE
+        tolerance = LEVELS[search.refinement].tolerance if search and search.refinement < 0 else TOLERANCE
         if search and search.free.isdisjoint(values.keys() - set(tabulated)):
             search = None  # a surrogate pays only if the prior varies
         settings = np.stack([values[name] for name in tabulated], 1)
