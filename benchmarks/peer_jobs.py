@@ -1,4 +1,4 @@
-"""The five jobs of `peers.py`: their inputs, their true answers, and the grids that the peers are given.
+"""The jobs of `peers.py`: their inputs, their true answers, and the grids that the peers are given.
 
 Run: python benchmarks/peer_jobs.py [JOB …]    to search afresh for the smallest grids that reach the error
 
@@ -28,6 +28,7 @@ ROUNDS = 7  # the first warms up
 # The prior's centre and the bounds of `blicket fit`, as logs, and as a logit for the rate's mean.
 CENTRE = np.log([2, 4, 1, 1, 1, 4])
 BOUNDS = np.log([(0.05, 20), (0.001, 400), (0.05, 5), (0.001, 400), (1 / 99, 99), (0.1, 1000)])
+PEOPLE_BOUNDS = np.r_[BOUNDS, [(0.05, 5)]]  # with `person_sd`, whose prior has a mean of 1 and an sd of 1.5
 
 # The arguments of `peer_grid.axis` for the gain and for the bias, and the precision.
 FINE = (100, -300, 7, 3, 4, 1, 0.3), (1200, -500, 6, 3, 1.5, 0.6, 2), "float64"
@@ -58,6 +59,7 @@ GRIDS = {
         "float32",
     ),
 }
+GRIDS["people"] = GRIDS["fit"]
 
 
 def new_designs(count=20):
@@ -109,33 +111,70 @@ def paper():
     return designs, answers, places
 
 
+def people(count=24):
+    """Simulated people with the published proportions, who differ by a `person_sd` of 1.
+
+    Returns their answers as tidy rows, the distinct patterns (patterns, cells) of 1 for yes, -1 for no and 0 for
+    not asked, and how many in each group gave each pattern.
+    """
+    from scipy.special import ndtri
+
+    (_, answers, places), rng, rows, signs = paper(), np.random.default_rng(0), [], {}
+    tendencies = {(*key[:2], turn): rng.normal() for key in places for turn in range(count)}
+    for (*arm, question), (group, cell) in places.items():
+        yes, no = answers[group, :, cell]
+        for turn in range(count):
+            says_yes = rng.normal() < 2**0.5 * ndtri((yes + 0.5) / (yes + no + 1)) + tendencies[*arm, turn]
+            signs.setdefault((group, *arm, turn), np.zeros(answers.shape[2]))[cell] = 2 * says_yes - 1
+            rows.append((*arm, f"{arm}{turn}", question, int(says_yes)))
+    patterns, which = np.unique(list(signs.values()), axis=0, return_inverse=True)
+    groups = np.array([group for group, *_ in signs])
+    return (
+        rows,
+        patterns,
+        np.array([np.bincount(which[groups == g], minlength=len(patterns)) for g in (0, 1)]),
+    )
+
+
 def natural(x):
     return np.where(np.arange(6) == 4, 1 / (1 + np.exp(-x)), np.exp(x))
 
 
 @cache
-def optima():
+def optima(job):
     """Each group's prior at the best penalized likelihood, from several starts and converged tightly."""
     from scipy.optimize import minimize
+    from scipy.special import log_ndtr, logsumexp, ndtri, roots_hermitenorm
 
-    designs, answers, _ = paper()
-    grid = Grid((70, *FINE[0][1:]), (300, *FINE[1][1:]))
-    tables, moves = [peer_grid.many(grid, d) for d in designs], 1e-5 * np.r_[[[0] * 6], np.eye(6), -np.eye(6)]
+    (designs, answers, _), (_, patterns, counts) = paper(), people()
+    grid, (nodes, shares) = Grid((70, *FINE[0][1:]), (300, *FINE[1][1:])), roots_hermitenorm(64)
+    tables, axes = [peer_grid.many(grid, d) for d in designs], np.eye(starts(1, job).shape[1])
 
-    def loss(x, yes, no):
-        chances = np.hstack([predict(natural(x + moves)) for predict in tables])
-        values = ((x + moves - CENTRE) ** 2).sum(1) / 8 - np.log(chances) @ yes - np.log1p(-chances) @ no
-        return values[0], (values[1:7] - values[7:]) / 2e-5
+    def log_likelihood(chances, x, group):
+        if job == "fit":
+            return np.log(chances) @ answers[group, 0] + np.log1p(-chances) @ answers[group, 1]
+        sd = x[:, 6, None, None]
+        latent = np.sqrt(1 + sd**2) * ndtri(chances)[:, :, None] + sd * nodes
+        logs = (patterns > 0) @ log_ndtr(latent) + (patterns < 0) @ log_ndtr(-latent)
+        return logsumexp(logs, 2, shares) @ counts[group] - (x[:, 6] - 1) ** 2 / 4.5
 
+    def loss(x, group):
+        x = x + 1e-5 * np.vstack([0 * x, axes, -axes])
+        chances = np.hstack([predict(natural(x[:, :6])) for predict in tables])
+        values = ((x[:, :6] - CENTRE) ** 2).sum(1) / 8 - log_likelihood(chances, x, group)
+        return values[0], np.subtract(*np.split(values[1:], 2)) / 2e-5
+
+    bounds = PEOPLE_BOUNDS[: len(axes)]
     found = [
-        [minimize(loss, x, tuple(counts), "L-BFGS-B", True, bounds=BOUNDS, tol=1e-13) for x in starts(5)]
-        for counts in answers
+        [minimize(loss, x, group, "L-BFGS-B", True, bounds=bounds, tol=1e-13) for x in starts(5, job)]
+        for group in (0, 1)
     ]
-    return natural(np.array([min(own, key=lambda result: result.fun).x for own in found]))
+    return natural(np.array([min(own, key=lambda result: result.fun).x[:6] for own in found]))
 
 
-def starts(count):
-    return CENTRE + np.r_[[[0] * 6], np.random.default_rng(0).normal(0, 1.2, (count - 1, 6))]
+def starts(count, job="fit"):
+    found = CENTRE + np.r_[[[0] * 6], np.random.default_rng(0).normal(0, 1.2, (count - 1, 6))]
+    return np.c_[found, np.ones(count)] if job == "people" else found
 
 
 def answers(job, grid):
@@ -143,8 +182,8 @@ def answers(job, grid):
     if job == "priors":
         predict = peer_grid.many(grid, PAPER)
         return np.array([predict(batch) for (batch,) in many_priors()[1:]])
-    if job == "fit":
-        return np.hstack([peer_grid.many(grid, design)(optima()) for design in paper()[0]])
+    if job in ("fit", "people"):
+        return np.hstack([peer_grid.many(grid, design)(optima(job)) for design in paper()[0]])
     designs = {"start": [PAPER], "sixteen": sixteens()[0]}.get(job) or chain(*new_designs()[1:])
     return np.array([peer_grid.one(grid, design, CHILDREN) for design in designs])
 

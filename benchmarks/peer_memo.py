@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import peer_grid
+from jax.scipy.special import log_ndtr, logsumexp, ndtri
 from memo import memo
 
 # memo's domains are globals, which it reads whenever it compiles for arguments of new shapes.
@@ -136,22 +137,38 @@ def _loss(x, grid, flat, shapes, yes, no, centre):
     return ((x - centre) ** 2).sum() / 8 - yes @ jnp.log(chances) - no @ jnp.log1p(-chances)
 
 
+_NODES, _SHARES = np.polynomial.hermite_e.hermegauss(16)  # as many as blicket starts with
+
+
+@partial(jax.jit, static_argnums=(1, 3))
+@jax.value_and_grad
+def _people_loss(x, grid, flat, shapes, patterns, counts, centre):
+    """People who answered alike are pooled, and each one's tendency is summed out."""
+    chances, sd = contracted(grid, natural(x[:6])[None], flat, shapes)[0], x[6]
+    latent = jnp.sqrt(1 + sd**2) * ndtri(chances.clip(1e-6, 1 - 1e-6))[:, None] + sd * _NODES
+    logs = (patterns > 0) @ log_ndtr(latent) + (patterns < 0) @ log_ndtr(-latent) + np.log(_SHARES)
+    return ((x[:6] - centre) ** 2).sum() / 8 + (sd - 1) ** 2 / 4.5 - logsumexp(logs, 1) @ counts
+
+
 _predicted = jax.jit(lambda x, grid, *kept: contracted(grid, natural(x), *kept), static_argnums=(1, 3))
 
 
 def fit(grid, designs, answers, starts, centre, bounds, tolerance=1e-8):
-    """Each group's predictions at its best penalized likelihood. `answers` are (groups, yes and no, cells)."""
+    """Each group's predictions at its best penalized likelihood.
+
+    A group's `answers` are its counts of yes and of no or, with a seventh parameter, its patterns and their counts.
+    """
     from scipy.optimize import minimize
 
     kept, best = stacked(grid, designs), []
 
-    def loss(x, yes, no):
-        value, gradient = _loss(x, grid, *kept, yes, no, centre)
+    def loss(x, *own):
+        value, gradient = (_loss if len(x) == 6 else _people_loss)(x, grid, *kept, *own, centre)
         return float(value), np.asarray(gradient, float)
 
     for counts in answers:
         found = [
             minimize(loss, x, tuple(counts), "L-BFGS-B", True, bounds=bounds, tol=tolerance) for x in starts
         ]
-        best.append(min(found, key=lambda result: result.fun).x)
+        best.append(min(found, key=lambda result: result.fun).x[:6])
     return np.asarray(_predicted(np.array(best), grid, *kept))

@@ -1,4 +1,4 @@
-"""Five jobs done by blicket and by what its users would otherwise write: time, memory and error.
+"""Six jobs done by blicket and by what its users would otherwise write: time, memory and error.
 
 Run: pip install -r benchmarks/requirements.txt && python benchmarks/peers.py [JOB …]
 
@@ -28,6 +28,7 @@ JOBS = {
     "priors": ["blicket", "blicket, exact", "memo", "grid"],
     "sixteen": ["blicket", "memo", "grid"],
     "fit": ["blicket", "memo", "memo, one start"],
+    "people": ["blicket", "memo", "memo, one start"],
 }
 
 
@@ -55,6 +56,14 @@ def study_of(design):
     return blicket.load_study({"conditions": {"design": {"phases": phases}}})
 
 
+def forget():
+    """Empty the package's caches of tables. Like the peers' grids, its axes are kept."""
+    from blicket.inference import enumeration, likelihood
+
+    for cached in (likelihood.shared_tabulator, likelihood._shared_table, enumeration._small_cache):
+        cached.cache_clear()
+
+
 def ours(job, exact, rounds):
     """A function that does the job, and the rounds of inputs as it takes them."""
     import blicket
@@ -66,16 +75,24 @@ def ours(job, exact, rounds):
         bound = BoundModel(model, study_of(jobs.PAPER))
         search = None if exact else Search(frozenset(PRIOR), refinement=1)
         return lambda rows: bound.expected(model.batch(dict(zip(PRIOR, rows.T, strict=True))), search), rounds
-    if job == "fit":
+    if job in ("fit", "people"):
+        import pandas as pd
+
         study, places = blicket.load_study("lucas2014"), jobs.paper()[2]
 
+        shape = jobs.paper()[1][:, 0].shape
+
         def fit(responses):
-            found = np.full(jobs.paper()[1][:, 0].shape, np.nan)
+            forget()
+            found = np.full(shape, np.nan)
             for row in blicket.fit(study, responses, resamples=0).tables["predictions"]:
                 found[places[row["group"], row["condition"], row["question"]]] = row["prediction"]
             return found
 
-        return fit, [[blicket.read_responses(None, study)] for _ in rounds]
+        table = pd.DataFrame(
+            jobs.people()[0], columns=["group", "condition", "participant", "question", "response"]
+        )
+        return fit, [[blicket.read_responses(table if job == "people" else None, study)] for _ in rounds]
     studies = [[study_of(design) for design in inputs] for inputs in rounds]
     return lambda study: [r["prediction"] for r in blicket.infer(study, model).tables["predictions"]], studies
 
@@ -98,11 +115,16 @@ def theirs(job, name, rounds):
     peer, grid = import_module(f"peer_{name.partition(',')[0]}"), Grid(*jobs.GRIDS[job])
     if job == "priors":
         return peer.many(grid, jobs.PAPER), rounds
-    if job == "fit":
-        starts = jobs.starts(1 if "one start" in name else 5)
-        return partial(peer.fit, grid, *jobs.paper()[:2], starts, jobs.CENTRE), [
-            [jobs.BOUNDS] for _ in rounds
-        ]
+    if job in ("fit", "people"):
+        (designs, answers, _), (_, patterns, counts) = jobs.paper(), jobs.people()
+        answers, starts = (
+            answers if job == "fit" else [(patterns, own) for own in counts],
+            jobs.starts(5, job),
+        )
+        fit = partial(
+            peer.fit, grid, designs, answers, starts[: 1 if "one start" in name else 5], jobs.CENTRE
+        )
+        return fit, [[jobs.PEOPLE_BOUNDS[: starts.shape[1]]] for _ in rounds]
     return lambda design: peer.one(grid, design, jobs.CHILDREN), rounds
 
 

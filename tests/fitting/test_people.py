@@ -208,8 +208,9 @@ def test_a_posterior_has_each_persons_log_likelihood_for_loo(tmp_path):
         answers.participant.unique()
     ]
     assert draws.log_likelihood["answers"][3, 7].values == pytest.approx(naive.to_numpy(), abs=0.01)
+    pytest.importorskip("h5py")
     (tmp_path / "draws.nc").write_bytes(as_netcdf(draws))
     held_out = blicket.compare(TWELVE, answers, [COIN], folds=25).models.log_score[0] * len(answers)
     for own in (draws, arviz.from_netcdf(tmp_path / "draws.nc")):
         loo = arviz.loo(own)
-        assert (loo.elpd if hasattr(loo, "elpd") else loo.elpd_loo) == pytest.approx(held_out, abs=0.5)
+        assert loo.elpd == pytest.approx(held_out, abs=0.5)

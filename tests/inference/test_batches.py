@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
-from causal_cases import CLOSE, beliefs, study_of
+from causal_cases import CLOSE, FORMS, beliefs, random_model, study_of
 from pytest import approx  # noqa: PT013
 
 import blicket
+from blicket.inference import joint, surrogate
 from blicket.models.bound import BoundModel
-from blicket.models.learner import Search
+from blicket.models.cache import beliefs_of
+from blicket.models.learner import Query, Search
 
 
 def bound_and_batch(name, size):
@@ -55,3 +57,37 @@ def test_many_sets_at_once_equal_each_by_itself():
         code = sum(1 << objects.index(name) for name in names)
         assert sets[code] == approx(beliefs(model, study, "activates", names)[0], **CLOSE)
     assert patterns.reshape(2, 32, 4).sum(1).ravel() == approx(beliefs(model, study, "joint", "ABH"), **CLOSE)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("shared", ["A- B- AB+ C-", "A- B- AB+ AC+ " * 20], ids=["short", "long"])
+def test_episodes_that_share_a_grid_equal_each_by_itself(form, shared, monkeypatch):
+    """The last one contradicts all that came before, so what the shared grid leaves out matters to it."""
+    model, _ = random_model(np.random.default_rng(len(shared)), form)
+    endings = ["", "A+", "BC+ C-", "ABC- B+ AC+", "A+ B+ AB- A+ B+ AB- A+ B+"]
+    studies = [study_of({"events": "A+ B-"}, {"events": f"{shared} {ending}"}) for ending in endings]
+    kinds = {"judgment": "B", "activates": "AC", "rule": "", "evidence": "", "joint": "AB", "both": "ABC"}
+    kinds = {kind: own for kind, own in kinds.items() if form != "own" or kind not in ("rule", "both")}
+    counts, shared_posteriors = [], joint.shared_posteriors
+    monkeypatch.setattr(
+        joint, "shared_posteriors", lambda *a: counts.append(len(f := shared_posteriors(*a))) or f
+    )
+    for kind, objects in kinds.items():
+        queries = [Query(study.conditions[0], 1, kind, tuple(objects)) for study in studies]
+        alone = [beliefs_of(model, [query])[0] for query in queries]
+        assert np.array(beliefs_of(model, queries)) == approx(np.array(alone), **CLOSE)
+    assert max(counts) > 1
+
+
+def test_a_search_keeps_the_digits_of_a_probability_near_one():
+    bound = BoundModel(blicket.load_model("adults"), study_of({"events": "A+ _- " * 20, "ask": "A"}))
+    batch = bound.model.batch({"rate_mean": [0.4, 0.6]})
+    doubt = 1 - bound.expected(batch)
+    assert doubt.max() < 1e-6
+    assert 1 - bound.expected(batch, Search(frozenset(["rate_mean"]))) == approx(doubt, rel=1e-2)
+
+
+def test_a_table_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(surrogate, "MAX_BYTES", 10**6)
+    with pytest.raises(blicket.BlicketError, match=r"would need a table of .* Take fewer conditions"):
+        blicket.fit("lucas2014")

@@ -23,6 +23,7 @@ from blicket.models.likelihood import Likelihood
 from blicket.models.parameters import Parameter
 from blicket.models.response_models.base import factorize
 from blicket.models.variation import MAX_LEVEL, MEAN_LEVEL, count_nodes
+from blicket.progress import track
 
 _STEP = 1e-6  # of the stencil: about the relative error that it leaves in a gradient
 _CHUNK, _LARGEST_CHUNK = 2**20, 2**23  # numbers in the largest array: as a rule, and to reach _MIN_PROBLEMS
@@ -141,7 +142,7 @@ class Objective:
     def by_pattern(self, x: Array, patterns: sparse.csr_array) -> Array:
         """Every pattern's log likelihood under every row of x, as a search has it: (rows, patterns)."""
         found = []
-        for part in self.chunks(len(x), patterns.shape[0]):
+        for part in track(self.chunks(len(x), patterns.shape[0]), "Scoring"):
             terms = self._terms(self.design.linear_predictor(x[part]), self.search, self.level)
             columns = terms.reshape(len(terms), -1, terms.shape[-1]).transpose(1, 2, 0)
             joint = patterns @ columns.reshape(len(columns), -1)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from blicket.inference.arrays import Array
+from blicket.inference.arrays import TINY, Array
 from blicket.progress import track
 
 _MAX_NEWTON_STEPS, _MAX_COMPASS_STEPS = 300, 200
@@ -23,6 +23,18 @@ _MET = 1.5  # so are two that are this many standard errors apart
 _SAFE_LEAD, _OPTIMISM = 0.3, 30  # a start is hopeless once behind by this, plus so many of its expected rises
 _FIRST_REACH, _MIN_REACH = 1 / 8, 5e-4  # the length of a compass step, as a share of the range
 _MIN_RISE = 1e-4  # a compass step that gains less has failed
+
+
+class _Progress:
+    """A bar for a search of unknown length. What is left is the digits that its problems have still to converge by."""
+
+    def __init__(self) -> None:
+        self._percents, self._shown, self._most = track(range(100), "Fitting"), 0, TINY
+
+    def show(self, left: float) -> None:
+        self._most = max(self._most, left)
+        while self._shown <= 100 * (1 - left / self._most):
+            self._shown = next(self._percents, 100) + 1
 
 
 def damped_newton(
@@ -44,8 +56,8 @@ def damped_newton(
     """
     x, active = np.clip(start, low, high), np.arange(len(start))
     value, gradient, curvature = objective(x, active)
-    damping = np.full(len(x), _FIRST_DAMPING)
-    for _ in track(iter(range(_MAX_NEWTON_STEPS)), "Fitting"):
+    damping, progress = np.full(len(x), _FIRST_DAMPING), _Progress()
+    for _ in range(_MAX_NEWTON_STEPS):
         slope, here = gradient[active], x[active]
         pinned = ((here <= low[active]) & (slope <= 0)) | ((here >= high[active]) & (slope >= 0))
         step = _newton_step(slope, curvature[active], damping[active], ~pinned)
@@ -56,6 +68,7 @@ def damped_newton(
         going &= damping[active] < _MAX_DAMPING
         going &= _worth_continuing(x, value, curvature, active, rise * (1 + damping[active]), starts)
         active, step, slope, here = active[going], step[going], slope[going], here[going]
+        progress.show(np.log1p(rise[going] / tolerance).sum())
         if not len(active):
             break
         step *= _LONGEST_STEP / np.maximum(np.abs(step).max(1, keepdims=True), _LONGEST_STEP)
@@ -126,7 +139,9 @@ def compass_search(
         diagonals = [axes[i] + sign * axes[j] for i in range(len(axes)) for j in range(i) for sign in (1, -1)]
         directions = np.vstack([axes, *diagonals])
     directions = np.vstack([directions, -directions])
-    for _ in track(iter(range(_MAX_COMPASS_STEPS)), "Fitting"):
+    progress = _Progress()
+    for _ in range(_MAX_COMPASS_STEPS):
+        progress.show(np.log(reach[active] / _MIN_REACH).sum())
         steps = (reach[:, None] * (high - low))[active, None] * directions
         trials = np.clip(x[active, None] + steps, low[active, None], high[active, None])
         values = objective(trials.reshape(-1, x.shape[1]), np.repeat(active, len(directions)))

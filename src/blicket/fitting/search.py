@@ -11,6 +11,7 @@ from blicket.fitting.optimisers import compass_search, damped_newton
 from blicket.fitting.patterns import Weights, row_of_entries
 from blicket.inference.arrays import Array, log_sum_exp
 from blicket.models.variation import MAX_LEVEL
+from blicket.progress import track
 
 _SCREENED = 200  # random points, the best of which are starts
 _SCREEN_WITH_PRIOR = 0.6, 3  # their standard deviation as a share of the prior's, and how many become starts
@@ -111,7 +112,7 @@ def maximise(
 
     def in_chunks(method: Callable[[Array, Weights], Any], x: Array, rows: Array) -> list[Any]:
         parts = objective.chunks(len(x), most, derivatives=max(x.shape[1], len(design.free)))
-        return [method(x[part], weights[rows[part] % problems]) for part in parts]
+        return [method(x[part], weights[rows[part] % problems]) for part in track(parts, "Evaluating")]
 
     def log_posterior(x: Array, rows: Array) -> Array:
         return np.concatenate(in_chunks(objective.value, x, rows)) - (x - centre[rows]) ** 2 @ precision / 2

@@ -10,13 +10,8 @@ from blicket.models.learner import SIGNED_BELIEFS, Query, Search
 from blicket.models.model import Model
 from blicket.models.parameters import Values, batch_size
 
-_KNOTS = {
-    -2: 6,
-    -1: 24,
-    0: 24,
-    1: 72,
-    2: 216,
-}  # by refinement: the values of a costly parameter that are evaluated
+# For each refinement, how many values of a costly parameter a search evaluates the learner at.
+_KNOTS = {-2: 6, -1: 24, 0: 24, 1: 72, 2: 216}
 _ORDER = 4  # knots around each value: cubic Lagrange interpolation
 MAX_COSTLY = 3  # each multiplies the knots that a value needs by the order
 

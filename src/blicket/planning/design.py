@@ -24,6 +24,7 @@ from blicket.planning.parallel import Workers
 from blicket.planning.simulate import GeneratingModel, load_generating_models
 from blicket.planning.space import Budget, Space, split_at_questions
 from blicket.planning.utility import Precision, Predicted, Separation, Utility
+from blicket.progress import track
 from blicket.results import Result, Table
 from blicket.study import Condition, Study, StudySource, load_study
 from blicket.study.box import BOX
@@ -237,10 +238,12 @@ def _anneal(
     pool = [space.neighbour(space.random(rng), rng) for _ in range(max(count, tries // _RANDOM_EVERY))]
     current: list[Condition] = []
     for _ in range(count):
-        current.append(min(pool, key=lambda condition: score([*current, condition])))
+        current.append(
+            min(track(pool, "Trying random designs"), key=lambda condition: score([*current, condition]))
+        )
     best, value = (score(current), current), score(current)
     # A change is to one condition, so it moves the score less when there are more.
-    for heat in np.geomspace(*_HEAT, max(tries - len(pool), 1)) / count:
+    for heat in track(np.geomspace(*_HEAT, max(tries - len(pool), 1)) / count, "Annealing"):
         index, trial = rng.integers(count), list(current)
         if rng.random() < _RESTART:
             source = space.random(rng)
