@@ -67,9 +67,10 @@ class Cells:
         """The cell of each of some answers, and what it adds to that cell's sum."""
         first = np.searchsorted(self.item, item)  # a choice has consecutive cells, one for each option's code
         is_choice = self.option[first] >= 0
-        return first + np.where(is_choice, value - self.option[first], 0).astype(int), np.where(
-            is_choice, 1, value
-        )
+        if not is_choice.any():
+            return first, value
+        cell = first + np.where(is_choice, value - self.option[first], 0).astype(int)
+        return cell, np.where(is_choice, 1, value)
 
     def by_row(self) -> Iterator[tuple[Array, Array]]:
         """For each row, the answers that it is the mean of, and what each adds: for an option, 1 or 0."""

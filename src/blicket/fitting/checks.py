@@ -56,29 +56,31 @@ class Check:
         subgroup = design.subgroup[rows]
         return objective.bound.simulate(values, subgroup, item, person, sitting, self._rng, objective.search)
 
+    def _simulated(self, count: int) -> tuple[Array, Array, Array]:
+        """The person, sitting and value of each answer in so many replicates, each with people of its own."""
+        sitting, _ = factorize(self._person, self._objective.dataset.trial[self._rows])
+        replicate = np.arange(count)[:, None]
+        person, sitting = ((replicate * (code.max() + 1) + code).ravel() for code in (self._person, sitting))
+        return person, sitting, self.simulate(np.tile(self._rows, count), person, sitting)
+
     def _replicates(self, count: int) -> Dataset:
-        """So many replicates, one after another, each with people of its own."""
-        dataset, (replicate, own) = (
-            self._objective.dataset,
-            np.indices((count, len(self._rows))).reshape(2, -1),
-        )
-        sitting, _ = factorize(self._person, dataset.trial[self._rows])
-        person, sitting = (replicate * (code.max() + 1) + code[own] for code in (self._person, sitting))
-        stacked, value = dataset.where(self._rows[own]), self.simulate(self._rows[own], person, sitting)
-        answers = stacked.answers._replace(value=value, sitting=sitting, people=np.ones(len(own)))
+        """The same as a dataset."""
+        person, sitting, value = self._simulated(count)
+        stacked = self._objective.dataset.where(np.tile(self._rows, count))
+        answers = stacked.answers._replace(value=value, sitting=sitting, people=np.ones(len(value)))
         return replace(stacked, answers=answers, person=person, individual=person)
 
     @cached_property
     def _residuals(self) -> Array:
         """Each replicate's cell means less their expectations, at the real study's size: (replicates, rows)."""
-        cells, dataset, size = self._objective.cells, self._objective.dataset, len(self._rows)
+        cells, dataset = self._objective.cells, self._objective.dataset
+        item, group = dataset.answers.item[self._rows], dataset.group[self._rows]
         sums = np.empty((_REPLICATES, len(cells.n)))
-        for part in chunks(_REPLICATES, _CHUNK // size):
+        for part in chunks(_REPLICATES, _CHUNK // len(item)):
             count = len(sums[part])
-            simulated = self._replicates(count)
-            cell, amount = cells.locate(simulated.answers.item, simulated.answers.value)
-            place = np.repeat(np.arange(count), size) * len(cells.n) + cells.row[simulated.group, cell]
-            sums[part] = np.bincount(place, amount, sums[part].size).reshape(count, -1)
+            cell, amount = cells.locate(item, self._simulated(count)[2].reshape(count, -1))
+            place = np.arange(count)[:, None] * len(cells.n) + cells.row[group, cell]
+            sums[part] = np.bincount(place.ravel(), amount.ravel(), sums[part].size).reshape(count, -1)
         in_replicate = np.bincount(self._rows, minlength=len(dataset.group))
         n = np.array([in_replicate[own].sum() for own, _ in cells.by_row()])
         return (sums - sums.mean(0)) / np.sqrt(np.maximum(n, 1) * cells.n)

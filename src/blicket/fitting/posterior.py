@@ -112,7 +112,8 @@ def _log_likelihood(objective: Objective, x: Array) -> xarray.Dataset:
         name, (unit, (numbers,)) = "person", factorize(first[dataset.individual])
     weights, draws = objective.weights(one_hot(unit)), x.reshape(-1, *x.shape[2:])
     logs = sum(
-        objective.by_pattern(draws[:, block], weights.patterns) @ weights.counts[block::blocks].T
+        objective.by_pattern(draws[:, block], weights.patterns, objective.search)
+        @ weights.counts[block::blocks].T
         for block in range(blocks)
     )
     variable = ("chain", "draw", name), np.reshape(logs, (*x.shape[:2], -1))
@@ -152,8 +153,9 @@ class _Density:
         return (below + above - z**2 / 2).sum(1), 1 - 2 * np.exp(above) - z / design.spread * slopes, slopes
 
     def __call__(self, logits: Array) -> Array:
-        counts = self._weights.counts
-        logs = self._objective.by_pattern(self.coefficients(logits), self._weights.patterns[counts.indices])
+        counts, objective = self._weights.counts, self._objective
+        patterns = self._weights.patterns[counts.indices]
+        logs = objective.by_pattern(self.coefficients(logits), patterns, objective.search)
         return logs @ counts.data + self._prior(logits)[0]
 
     def with_gradient(self, logits: Array) -> tuple[Array, Array]:

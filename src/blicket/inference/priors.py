@@ -155,16 +155,16 @@ class Priors:
         """log P(one assignment with 0 … `objects` blickets), the rate integrated out: (batch, objects + 1).
 
         `blickets` and `non_blickets` are the objects that were sorted in view. This is the Beta-binomial as a Pólya
-        urn, which stays exact as the size goes to infinity. Every order of draws is equally likely, so take the
-        blickets first: `yes` and `no` are the urn's two weights after `drawn` draws of their own kind.
+        urn, which stays exact as the size goes to infinity. Every order of draws is equally likely, and its
+        probability is a ratio of rising factorials of the urn's two weights, `yes` and `no`, and of their sum.
         """
         if self.rate_size.min() < 1e-100:
             raise BlicketError("rate_size is too extreme to work with. Use at least 1e-100.")
-        mean, step, weight = self.rate_mean[:, None], 1 / self.rate_size[:, None], self.sorted_weight[:, None]
-        drawn = np.arange(objects)
-        yes, no = mean + (weight * blickets + drawn) * step, 1 - mean + (weight * non_blickets + drawn) * step
-        total = yes[:, :1] + no
-        logs = np.zeros((len(mean), objects + 1))
-        logs[:, 1:] = np.log(yes / total).cumsum(1)
-        logs[:, :-1] += np.log(no / total[:, ::-1]).cumsum(1)[:, ::-1]
-        return logs + self.tilt[:, None] * np.arange(objects + 1)
+        step, weight = 1 / self.rate_size, self.sorted_weight
+        yes, no = self.rate_mean + weight * blickets * step, 1 - self.rate_mean + weight * non_blickets * step
+        rising = np.zeros((3, len(step), objects + 1))
+        weights = np.array([yes, no, yes + no])[:, :, None] + step[:, None] * np.arange(objects)
+        np.log(weights).cumsum(2, out=rising[:, :, 1:])
+        return (
+            rising[0] + rising[1, :, ::-1] - rising[2, :, -1:] + self.tilt[:, None] * np.arange(objects + 1)
+        )

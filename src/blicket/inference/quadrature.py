@@ -94,6 +94,7 @@ class Axis:
     transform: Transform | None
     spacing: float
     index: Array
+    positions: Array  # u, the parameter's log or logit
     values: Array  # of the parameter itself
     statistics: Array  # the prior family's sufficient statistics, (2 or atoms, nodes)
     log_widths: Array  # log(h / t'(u))
@@ -131,7 +132,7 @@ def _axis(transform: Transform, spacing: float, index: Array) -> Axis:
     else:
         statistics = np.stack(log_sigmoids(u)[::-1])
         values = np.exp(statistics[0])
-    return Axis(transform, spacing, index, values, statistics, np.log(spacing / slope))
+    return Axis(transform, spacing, index, u, values, statistics, np.log(spacing / slope))
 
 
 @lru_cache(maxsize=256)
@@ -143,4 +144,5 @@ def continuous_axis(transform: Transform, spacing: float, first: int, last: int)
 @lru_cache(maxsize=256)
 def discrete_axis(atoms: tuple[float, ...]) -> Axis:
     """A node at each atom of a choice."""
-    return Axis(None, 0, np.arange(len(atoms)), np.array(atoms), np.eye(len(atoms)), np.zeros(len(atoms)))
+    values = np.array(atoms)
+    return Axis(None, 0, np.arange(len(atoms)), values, values, np.eye(len(atoms)), np.zeros(len(atoms)))

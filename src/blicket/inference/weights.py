@@ -16,7 +16,7 @@ from blicket.inference.arrays import MIN_LOG, Array, interpolation
 from blicket.inference.priors import Prior
 from blicket.inference.quadrature import Axis, continuous_axis
 
-CUTOFF = 30  # nats into its tails that a narrow prior is followed
+CUTOFF = 30  # nats into its tails that a prior is followed, off the nodes
 _RESOLVED = (
     0.85  # the least standard deviation, in spacings, that the trapezoid rule integrates to about 1e-7
 )
@@ -84,8 +84,11 @@ def _normalised(logs: Array, scores: Array) -> Array:
 def _on_nodes(axis: Axis, prior: Prior, derivatives: bool) -> Array:
     """The trapezoid rule. Mass beyond the axis goes to the node at its end, where the likelihood has levelled off."""
     wide = _extended(axis)
-    values = _continuous(prior, wide.statistics, wide.log_widths, derivatives)
     first, last = axis.index[[0, -1]] - wide.index[0]
+    low, high = np.searchsorted(wide.positions, prior.tail_bounds(CUTOFF))
+    used = slice(min(low, first), max(high, last + 1))
+    values = _continuous(prior, wide.statistics[:, used], wide.log_widths[used], derivatives)
+    first, last = first - used.start, last - used.start
     values[..., first] += values[..., :first].sum(2)
     values[..., last] += values[..., last + 1 :].sum(2)
     return values[..., first : last + 1]
@@ -93,15 +96,15 @@ def _on_nodes(axis: Axis, prior: Prior, derivatives: bool) -> Array:
 
 def _interpolated(axis: Axis, prior: Prior, derivatives: bool) -> tuple[Array, Array]:
     """The trapezoid rule on every so many points of the lattice, as many as just cover the prior; and its errors."""
-    lattice, positions, to_nodes = _lattice(axis)
-    low, high = np.searchsorted(positions, prior.tails(CUTOFF))
+    lattice, nodes, shares = _lattice(axis)
+    low, high = np.searchsorted(lattice.positions, prior.tails(CUTOFF))
     stride = ((high - low) // _POINTS + 1)[:, None]
     index = (low + high)[:, None] // 2 + stride * (np.arange(_POINTS) - _POINTS // 2)
     index = index.clip(0, len(lattice) - 1)
     values = _continuous(prior, lattice.statistics[:, index], lattice.log_widths[index], derivatives)
     size, count = values.shape[:2]
     # Each point's weight goes to the nodes around it: first at the full order, and then the error.
-    nodes, shares = to_nodes[0][index], to_nodes[1][:, index]
+    nodes, shares = nodes[index], shares[:, index]
     bins = (nodes + len(axis) * np.arange(size)[:, None, None]).ravel()
     spread = [*(values[:, k, :, None] * shares[0] for k in range(count)), values[:, 0, :, None] * shares[1]]
     *found, errors = (np.bincount(bins, own.ravel(), size * len(axis)).reshape(size, -1) for own in spread)
@@ -116,10 +119,8 @@ def _extended(axis: Axis) -> Axis:
 
 
 @lru_cache(maxsize=16)
-def _lattice(axis: Axis) -> tuple[Axis, Array, tuple[Array, Array]]:
-    """The axis subdivided, each point's log or logit, and the nodes (points, order) that it is interpolated from,
-    with their weights and errors (2, points, order).
-    """
+def _lattice(axis: Axis) -> tuple[Axis, Array, Array]:
+    """The axis subdivided, the nodes around each point (points, order), and their weights and errors (2, …)."""
     assert axis.transform
     first, last = (_SUBDIVISIONS * axis.index[[0, -1]]).tolist()
     lattice = continuous_axis(axis.transform, axis.spacing / _SUBDIVISIONS, first, last)
@@ -127,6 +128,4 @@ def _lattice(axis: Axis) -> tuple[Axis, Array, tuple[Array, Array]]:
     (nodes, weights), (fewer, rougher) = (interpolation(places, len(axis), n) for n in (_ORDER, _ORDER - 2))
     errors = weights.copy()
     errors[np.arange(len(nodes))[:, None], fewer - nodes[:, :1]] -= rougher
-    logs = lattice.statistics
-    positions = logs[0] if axis.transform.kind == "gamma" else logs[0] - logs[1]
-    return lattice, positions, (nodes, np.stack([weights, errors]))
+    return lattice, nodes, np.stack([weights, errors])

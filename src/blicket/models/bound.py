@@ -160,9 +160,9 @@ class BoundModel:
             row = row * count + draw_options(np.exp(people.log_weights), persons_row, rng)[person]
         beliefs, answers = self.variants_beliefs(people.values, search), np.empty(len(item))
         for responses, items, columns in self.parts:
-            own = np.isin(item, items)
-            askings = Askings(
-                row[own], np.searchsorted(items, item[own]), sitting[own], tendency[person[own]]
-            )
+            place = np.full(len(self.items), -1)
+            place[items] = np.arange(len(items))
+            own = place[item] >= 0 if len(self.parts) > 1 else slice(None)
+            askings = Askings(row[own], place[item[own]], sitting[own], tendency[person[own]])
             answers[own] = responses.simulate(beliefs[:, columns], people.values, askings, rng)
         return answers
