@@ -13,7 +13,7 @@ product of two trapezoid rules (see `quadrature`), and each of its two errors is
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -37,6 +37,7 @@ _NARROW_EVENTS = 50  # several times as many make a peak so narrow that a coarse
 
 _NEGLIGIBLE = 18  # nats below the evidence: exp(-18) is 1.5e-8
 _NEGLIGIBLE_NODE = _NEGLIGIBLE + 6  # lower, since hundreds of nodes may be dropped together
+_GUIDE_ERROR = 12  # nats below the peak, within which a guide must know the likelihood
 _MIN_CUTOFF = 32  # enough for most small designs
 _CUTOFF_PER_OBJECT = 1.4  # about how far each object takes the evidence below its upper bound
 _MAX_CUTOFF = 1e4  # prunes nothing that is possible
@@ -47,6 +48,10 @@ _SINGLE_MAX_RATE = 45  # nats; a rate prior that varies more could revive what s
 _MAX_NODES, _MAX_AXIS = 3_000_000, 300_000  # on a grid and on one axis; beyond these, refuse rather than hang
 _SHARED_NODES_PER_PRIOR = 5000  # a shared grid larger than this is slower than a grid for each prior
 _SLAB = 2**23  # table elements held at once: 64 MB at most
+
+
+# From a grid to a rough log likelihood at its nodes, and where that is more than an upper bound.
+type Guide = Callable[[Grid], tuple[Array, Array]]
 
 
 class ZeroProbability(BlicketError):
@@ -117,15 +122,20 @@ class Integrator:
             estimates[row] = self.solve(integrand, priors[row : row + 1]).estimates[0]
         return estimates
 
-    def solve(self, integrand: Integrand, prior: Priors, cutoff: float = 0) -> Solution:
+    def solve(
+        self, integrand: Integrand, prior: Priors, cutoff: float = 0, guide: Guide | None = None
+    ) -> Solution:
         """Integrate under one prior, raising the cutoff and refining the grid until both errors are small.
 
-        Many events make a narrow peak. The first grid is then `coarsening` times too wide, and each pass halves the
-        spacing only where the posterior is. The `cutoff` is a first guess; 0 stands for the usual one.
+        Further rows of the batch must lie very near the first. The `cutoff` is a first guess; 0 stands for the usual
+        one. Many events make a narrow peak, which a `guide` can show. Without one, the first grid is `coarsening`
+        times too wide, and each pass halves the spacing only where the posterior is.
         """
         cutoff = cutoff or self._first_cutoff(integrand)
-        coarsening = 2 ** int(math.log2(1 + self.exponent * integrand.events / _NARROW_EVENTS) / 2)
-        grid = self._grid(integrand, prior, cutoff, coarsening)
+        halvings = 0 if guide else int(math.log2(1 + self.exponent * integrand.events / _NARROW_EVENTS) / 2)
+        grid = self._grid(integrand, prior, cutoff, coarsening := 2**halvings)
+        if grid and guide:
+            grid = self._guided(grid, prior, guide)
         while grid and math.prod(map(len, grid)) <= _MAX_NODES and max(map(len, grid)) <= _MAX_AXIS:
             solution = self._integrate(integrand, prior, grid, cutoff)
             if (higher := self._next_cutoff(integrand, solution)) > cutoff:
@@ -186,6 +196,18 @@ class Integrator:
         floor = -_NEGLIGIBLE_NODE - self._margin - curvature * (first.spacing + second.spacing) ** 2 / 8
         keep = [safe_log(mass) > floor for mass in solution.marginals]
         return first.refine(keep[0], halve[0]), second.refine(keep[1], halve[1])
+
+    def _guided(self, grid: Grid, prior: Priors, guide: Guide) -> Grid:
+        """The part of a grid that holds the posterior, or all of it if the guide cannot tell."""
+        first, second = (
+            axis.log_weights(p)[0] for axis, p in zip(grid, prior.tempered(self.exponent), strict=True)
+        )
+        logs, is_known = guide(grid)
+        logs = logs + first[:, None] + second
+        keep = logs > logs.max() - _NEGLIGIBLE_NODE - self._margin
+        if not is_known[logs > logs.max() - _GUIDE_ERROR].all():
+            return grid
+        return grid[0].refine(keep.any(1), False), grid[1].refine(keep.any(0), False)
 
     def _shared_grids(self, integrand: Integrand, priors: Priors) -> Iterator[tuple[Array, Grid]]:
         """Rows of the batch whose spacings are within a factor of two, and a grid for them."""

@@ -23,7 +23,7 @@ from blicket.inference.grids import node_spacing, transforms
 from blicket.inference.integrand import Integrand
 from blicket.inference.likelihood import LikelihoodTable
 from blicket.inference.priors import Prior, Priors
-from blicket.inference.quadrature import Grid, continuous_axis, discrete_axis
+from blicket.inference.quadrature import Axis, Grid, continuous_axis, discrete_axis
 from blicket.inference.weights import CUTOFF, Weights, weigh
 from blicket.progress import track
 
@@ -35,7 +35,6 @@ _STRETCH = 0.5  # of the nodes at the logistic form's steps: few priors have muc
 _BETA_REACH = 25  # logits, beyond which the likelihood has levelled off
 _EXTREME_BETAS = Prior.beta(np.array([0.02, 0.98]), np.array([50, 50]))
 _PRUNING_CUTOFF = 60  # nats below the likelihood's bound
-_DEEP_CUTOFF = 90  # nats; the first guess of `exact` for a prior under which the evidence is very unlikely
 _SAFE = 1e4  # times what flooring or truncation can have changed; a smaller evidence is not trusted
 _ROWS, _MIN_SLICES = 256, 8  # priors at once, and the fewest slices for efficient matrix products
 
@@ -94,6 +93,8 @@ class Surrogate:
         self._integrands = [integrands[index] for index in order]
         widths = np.array([1 + len(integrand.propositions) for integrand in self._integrands])
         self._firsts, self._owner = widths.cumsum() - widths, np.repeat(np.arange(len(widths)), widths)
+        sizes = widths * [integrand.objects + 1 for integrand in self._integrands]
+        self._first_slices = sizes.cumsum() - sizes
         self.starts, self._urns = self._firsts[np.argsort(order)], _urns(self._integrands)
 
         slices, events = (
@@ -155,9 +156,24 @@ class Surrogate:
             _SAFE * lost, np.maximum.reduceat(errors, self._firsts, 1) / self._fallback.tolerance
         )
         for row, index in np.argwhere((evidence[:, 0] < least) | (self._log_units < LOG_ZERO)):
-            exact = self._fallback.solve(self._integrands[index], priors[row :: len(found)], _DEEP_CUTOFF)
-            found[row][:, self._owner == index] = np.roll(exact.estimates, 1, 1)
+            found[row][:, self._owner == index] = self._exact(index, priors[row :: len(found)])
         return found.swapaxes(0, 1)
+
+    def _exact(self, index: int, priors: Priors) -> Array:
+        """One integrand's outputs under one prior's stencil. The table shows where `exact` must look."""
+        integrand, start = self._integrands[index], self._first_slices[index]
+        slices = slice(start, start + integrand.objects + 1)
+        log_z_prior = self._fallback.exponent * priors[:1].log_assignment(*_counts(integrand))[0]
+        weights = np.exp(log_z_prior - log_z_prior.max()) * self._scales[slices]
+        likelihood = np.tensordot(weights / weights.sum(), self._table[self._sources[slices]], 1)
+        logs = np.log(likelihood + self._floor)
+
+        def guide(grid: Grid) -> tuple[Array, Array]:
+            first, second = map(_linear_interpolation, self._grid, grid, strict=True)
+            return first @ logs @ second.T, first @ (likelihood < self._floor) @ second.T == 0
+
+        solution = self._fallback.solve(integrand, priors, CUTOFF - round(math.log(self._floor)), guide)
+        return np.roll(solution.estimates, 1, 1)
 
     def _sums(self, priors: Priors, points: int, first: Weights, second: Weights) -> tuple[Array, ...]:
         """Over nodes and totals: the sums (batch, points, outputs) and their errors of interpolation (batch, outputs).
@@ -204,6 +220,14 @@ def _grid(
             reach = level.reach if scale.kind == "gamma" else (-_BETA_REACH, _BETA_REACH)
             axes.append(continuous_axis(scale, spacing, *scale.index_range(spacing, reach)))
     return axes[0], axes[1]
+
+
+def _linear_interpolation(axis: Axis, other: Axis) -> Array:
+    """The matrix that takes values on one axis to the nodes of another: (its nodes, the first's)."""
+    if axis.transform is None:
+        return np.eye(len(axis))
+    places = np.interp(other.positions, axis.positions, np.arange(len(axis)))
+    return np.maximum(1 - np.abs(places[:, None] - np.arange(len(axis))), 0)
 
 
 def _scaled(table: LikelihoodTable, floor: float) -> tuple[Array, Array, Array, float]:
