@@ -1,4 +1,4 @@
-"""Both samplers, on densities whose moments are known."""
+"""Both kinds of move, on densities whose moments are known."""
 
 import numpy as np
 import pytest
@@ -25,11 +25,15 @@ class Banana:
         return self(x), gradient
 
 
-@pytest.mark.parametrize(("kernel", "efficiency"), [("_independence", 0), ("_hamiltonian", 1)])
-def test_a_curved_ridge(kernel, efficiency, monkeypatch):
+@pytest.mark.parametrize("moves", ["jumps", "trajectories", "both"])
+def test_a_curved_ridge(moves, monkeypatch):
     """The guesses are off centre and far too narrow."""
-    monkeypatch.setattr(mcmc, "_MIN_EFFICIENCY", efficiency)
-    monkeypatch.setattr(mcmc, ({"_independence", "_hamiltonian"} - {kernel}).pop(), None)
+    if moves == "jumps":
+        monkeypatch.setattr(mcmc, "_trajectory", None)
+    else:
+        monkeypatch.setattr(mcmc, "_MIN_EFFICIENCY", 1)
+    if moves == "trajectories":
+        monkeypatch.setattr(mcmc, "_jumps", lambda density, proposal, state, count, rng: [state] * count)
     rng = np.random.default_rng(0)
     z = Banana().whitened(mcmc.sample(Banana(), rng.normal(1, 0.3, (80, 4)), rng).reshape(-1, 4))
     levels = [0.025, 0.25, 0.5, 0.75, 0.975]
@@ -47,11 +51,7 @@ def test_separate_modes_get_their_shares():
 
 
 def test_chains_that_disagree_are_refused(monkeypatch):
-    def stuck(density, proposal, rng):
-        while True:
-            yield rng.normal(size=(mcmc.CHAINS, 2)) + np.arange(mcmc.CHAINS)[:, None]
-
-    monkeypatch.setattr(mcmc, "_independence", stuck)
+    monkeypatch.setattr(mcmc, "_either", lambda moves, new, old: old)
     monkeypatch.setattr(mcmc, "MAX_STEPS", 2000)
     rng = np.random.default_rng(0)
     with pytest.raises(BlicketError, match="did not converge in 2,000 steps"):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -41,8 +42,10 @@ class PropertyInduction(Learner):
         return probability("alpha", 0.5, free=True), probability("noise", 0, centre=0.05)
 
     def prepare(self, queries: Sequence[Query], seed: int) -> Beliefs:
+        kept = cache(_hypotheses)  # only for a search, which asks again and again
+
         def beliefs(values: Values, search: Search | None) -> Array:
-            columns, solved = [], {}
+            columns, solved, noisy = [], {}, bool(values["noise"].any())
             for query in track(queries, "Predicting"):
                 box, sample = query.episode.setup, draws(query.seen())
                 # Kinds that were not drawn and are equally many are alike, unless only some sets are extensions.
@@ -50,16 +53,16 @@ class PropertyInduction(Learner):
                 alike = query.objects if is_special else [dict(box.counts)[k] for k in query.objects]
                 if (key := (id(query.episode), query.phase, query.step, *alike)) not in solved:
                     with at(query.place):
-                        solved[key] = self._beliefs(box, sample, query.objects, values)
+                        found = (kept if search else _hypotheses)(box, tuple(sample), query.objects, noisy)
+                        solved[key] = self._beliefs(found, box, sample, query.objects, values)
                 columns.append(solved[key][query.belief])
             return np.stack(columns, 1)
 
         return beliefs
 
     def _beliefs(
-        self, box: Box, sample: Sequence[Event], asked: Sequence[str], values: Values
+        self, found: _Hypotheses, box: Box, sample: Sequence[Event], asked: Sequence[str], values: Values
     ) -> dict[str, Array]:
-        found = _hypotheses(box, sample, asked, noisy=bool(values["noise"].any()))
         has = found.members[:, found.kinds.index(asked[0])] if asked else np.ones(len(found.totals), bool)
         step, sides = max(1, MAX_HYPOTHESES // len(has)), []
         for rows in (slice(start, start + step) for start in range(0, len(values["alpha"]), step)):
