@@ -1,8 +1,10 @@
 """Sessions as a script, a coding sheet and jsPsych timeline variables."""
 
 import io
+import zipfile
 from collections.abc import Iterator, Sequence
 from html import escape
+from typing import Any
 
 from blicket.errors import BlicketError
 from blicket.present.experiment.wording import Wording
@@ -50,8 +52,23 @@ def workbook(rows: Sequence[Record]) -> bytes:
                 raise BlicketError(f"a {name}'s name has a control character. Remove it.") from None
             if isinstance(row[name], str):
                 cell.data_type, cell.number_format = "s", "@"  # or a name like =1+1 would be a formula
-    content = io.BytesIO()
-    book.save(content)
+    return _saved(book)
+
+
+def _saved(book: Any) -> bytes:
+    """A plain workbook's file. `book.save` would pass each sheet through a temporary file, and so need the disk."""
+    from openpyxl.worksheet._writer import WorksheetWriter
+    from openpyxl.writer.excel import ExcelWriter
+
+    class InMemoryWriter(ExcelWriter):
+        def write_worksheet(self, sheet: Any) -> None:
+            writer = WorksheetWriter(sheet, io.BytesIO())
+            writer.write()
+            archive.writestr(sheet.path.removeprefix("/"), writer.read())
+            self.manifest.append(sheet)
+
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        InMemoryWriter(book, archive).write_data()
     return content.getvalue()
 
 
