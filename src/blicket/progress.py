@@ -18,13 +18,15 @@ class Stage:
     done: int = 0
 
 
-_listeners: list[Callable[[list[Stage]], None]] = []
+type Listener = Callable[[list[Stage]], None]
+
+_listeners: list[Listener] = []
 _stages: list[Stage] = []
 
 
 @contextmanager
-def listening(listener: Callable[[list[Stage]], None]) -> Iterator[None]:
-    """In place of bars, give the listener the loops under way, the outermost first, before each step."""
+def listening(listener: Listener) -> Iterator[None]:
+    """In place of bars, give the listener the loops under way, the outermost first, whenever they change."""
     _listeners.append(listener)
     try:
         yield
@@ -37,20 +39,21 @@ def track[T](steps: Iterable[T], description: str, total: int | None = None) -> 
     if isinstance(steps, Collection):
         total = len(steps)
     if _listeners:
-        return _reported(steps, Stage(description, total))
+        return _reported(steps, Stage(description, total), _listeners[-1])
     return _with_bar(steps, description, total)
 
 
-def _reported[T](steps: Iterable[T], stage: Stage) -> Iterator[T]:
+def _reported[T](steps: Iterable[T], stage: Stage, listener: Listener) -> Iterator[T]:
     _stages.append(stage)
     try:
-        _listeners[-1](_stages)
+        listener(_stages)
         for step in steps:
             yield step
             stage.done += 1
-            _listeners[-1](_stages)
+            listener(_stages)
     finally:
         _stages.remove(stage)
+        listener(_stages)
 
 
 def _with_bar[T](steps: Iterable[T], description: str, total: int | None) -> Iterator[T]:

@@ -1,23 +1,32 @@
 """The page's replies without a browser, checked against the library."""
 
+import ast
 import asyncio
 import base64
+import errno
 import html
 import json
+import os
 import re
 import secrets
+import time
 import tomllib
 import zipfile
+from pathlib import Path
+from unittest.mock import Mock
 
+import msgspec
 import pytest
 from page_helpers import JARGON, lab_workbook
 
 import blicket
-from blicket.present.page import drafts, orders, visits, worker
+from blicket.present.page import drafts, jobs, orders, visits, worker
 from blicket.present.page.actions import Page
+from blicket.present.page.messages import NO_ROOM
 from blicket.present.page.screens import Request, respond
 from blicket.present.page.tasks import EXAMPLES, TASKS
 from blicket.present.page.work import MAX_MEGABYTES, Data, from_link
+from blicket.progress import track
 from blicket.study import BUNDLED
 
 EVERY_KEY = [
@@ -115,8 +124,14 @@ class Client:
         return self(step="answers")
 
     def run(self, kind, folder):
+        """Carry out a job in this process, and show its step. Returns how it ended."""
         (folder := folder / kind).mkdir()
-        return worker.KINDS[kind](json.loads(json.dumps(orders.ORDERS[kind](self.page))), folder)
+        (folder / jobs.ORDER).write_text(json.dumps(order := orders.ORDERS[kind](self.page)))
+        assert worker.carry_out(kind, folder) == 0
+        status = msgspec.json.decode((folder / jobs.STATUS).read_bytes(), type=jobs.Status)
+        self.visit.jobs[kind] = Mock(order=order, folder=folder, status=lambda: status)
+        self(step=kind)
+        return status
 
     def curve(self, title):
         found = re.search(
@@ -315,7 +330,9 @@ def test_a_mistake_is_told_in_the_pages_words_with_no_numbers(client, task, phas
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,b\n1,2", "Say which is which under “Columns”."),
+        ("a,b\n1,2", "Say which is which under “Columns” and “Questions”."),
+        ("participant,condition,b\n1,exp2_one_draw,2", "Say which column holds each under “Questions”."),
+        ("participant,b,yellow\n1,2,1", "Say which is which under “Columns”."),
         ("participant,condition,yellow\n1,zzz,1", "say what yours mean"),
         ("participant,condition,yellow\n1,exp2_one_draw,7", "give the scale if it is a rating"),
         (
@@ -366,8 +383,135 @@ def test_a_column_can_lose_the_role_that_its_name_gives_it(client):
     assert "2 people ." in client("set_role", "group", "").text
 
 
-def test_published_results_are_not_used_for_a_changed_study(client):
-    assert orders.report(client("open_example", "gweon2010").page)["published"] == "gweon2010"
+@pytest.mark.parametrize(
+    ("task", "question", "ours"), [("ordered", "tiny", "0 to 10"), ("contingency", "strength", "-100 to 100")]
+)
+def test_the_scale_that_a_study_starts_with_is_a_guess_until_confirmed_or_changed(
+    client, task, question, ours
+):
+    client("start_study", task).upload("a.csv", f"participant,{question}\n1,1\n2,7".encode())
+    assert f"run from 1 to 7, on a scale of {ours}. If people saw another" in client.text
+    with pytest.raises(blicket.BlicketError, match="still our guesses"):
+        orders.report(client.page)
+    unconfirmed = client.request
+    assert orders.report(client("accept_guesses")().page)["study"]["scale"] == list(TASKS[task].scale)
+    client.request = unconfirmed
+    client("assign", "work", "low", "1")("assign", "work", "high", "7")
+    assert orders.report(client.page)["study"]["scale"] == [1, 7]
+    assert "another scale" not in client.text
+
+
+def test_a_guessed_sheet_is_not_confirmed_by_another_file_or_a_mapping(client, tmp_path):
+    book = lab_workbook(tmp_path / "lab.xlsx", ("exp2_one_draw",) * 2, "yellow", [1] * 12).read_bytes()
+    client("open_example", "gweon2010").upload("a.xlsx", book).upload("b.xlsx", book)
+    assert ("sheet", "Main") in client.request.data.guessed
+    client.open("open_mapping", '[columns]\nparticipant = "Kid #"\ncondition = "COND"')
+    assert client.request.data.guessed == [("sheet", "Main")]
+    client("set_sheet", "Pilot", True)
+    assert (client.request.data.sheets, client.request.data.guessed) == (["Pilot", "Main"], [])
+
+
+def test_codes_keep_their_conditions_when_two_swap_names(client):
+    client("start_study", "causal")("add_event", "A+")("add_condition", False)("add_event", "A-")
+    client.upload("a.csv", b"participant,condition,A,Q\n1,x,1,\n2,y,,0")
+    client("set_code", "conditions", "x", "condition 1")("set_code", "conditions", "y", "condition 2")
+    client("set_question", "Q", "question", "A")("set_question", "Q", "condition", "condition 2")
+    client("rename_condition", 0, "spare")("rename_condition", 1, "condition 1")(
+        "rename_condition", 0, "condition 2"
+    )
+    assert client.request.data.mapping == {
+        "conditions": {"x": "condition 2", "y": "condition 1"},
+        "questions": {"Q": {"question": "A", "condition": "condition 1"}},
+    }
+
+
+def test_a_corrected_file_beside_its_namesake_is_pointed_out(client):
+    client("open_example", "gweon2010").upload("a.csv", b"participant,condition,yellow\n1,exp2_one_draw,1")
+    assert (
+        "Several files" not in client.upload("b.csv", b"participant,condition,yellow\n2,exp2_one_draw,1").text
+    )
+    client.upload("a.csv", b"participant,condition,yellow\n3,exp2_one_draw,1")
+    assert "Several files are called “a.csv”, and all are read." in client.text
+
+
+def test_the_chosen_age_is_summarised_and_no_group_is_the_reference_unasked(client):
+    text = b"participant,group,Age (mo),A\n1,kids,48,1\n2,kids,52,0\n3,adults,240,1"
+    client("start_study", "causal")("add_event", "A+").upload("a.csv", text)
+    assert "kids Age (mo) 2 50.00 2.83" in client("assign", "data", "covariate", "Age (mo)").text
+    assert "compared with None adults kids" in client(step="report").text
+    assert orders.report(client.page)["reference"] is None
+
+
+def test_accounts_and_questions_are_explained(client, tmp_path):
+    client("open_example", "lucas2014_interventions").run("predictions", tmp_path)
+    assert (
+        "Counting activations An object is judged by how often the machine activated with it." in client.text
+    )
+    assert "make_go stands for “Which of D, E, F" in client.text
+
+
+def test_a_sample_size_counts_people_once_if_each_does_every_condition(client, tmp_path):
+    client("start_study", "causal")("add_event", "A+")("add_condition", False)("add_event", "A-")
+    plan = ["assign", "work", "settings", "plan"]
+    client("set_design", "within")("add_comparison")(*plan, "sizes", "60")(*plan, "replicates", "100")
+    client(*plan, "expected", "A in condition 1", "0.9")(*plan, "expected", "A in condition 2", "0.1")
+    client.run("sample_size", tmp_path)
+    assert "60 people in each group, each giving all the answers compared, give 90% power." in client.text
+
+
+def test_a_new_study_does_not_inherit_the_results_of_the_last(client, tmp_path):
+    client("open_example", "gweon2010").run("predictions", tmp_path)
+    job = client.visit.jobs["predictions"]
+    client("close_study")
+    job.discard.assert_not_called()  # Undo may still bring it back
+    assert "Something has changed" not in client("start_study", "ordered")(step="predictions").text
+    job.discard.assert_called_once()
+
+
+def test_progress_never_lags_behind_a_quick_stage(tmp_path, monkeypatch):
+    def wait_for(stages):
+        deadline = time.monotonic() + 10
+        while json.loads((tmp_path / jobs.STATUS).read_text())["stages"] != stages:
+            assert time.monotonic() < deadline
+            time.sleep(0.005)
+
+    monkeypatch.setattr(worker, "_INTERVAL", 0.005)
+    jobs.Status().save(tmp_path)
+    with worker.saving_progress(tmp_path):
+        for step in track([0, 1], "Reading"):
+            if step:
+                wait_for([["Reading", 1, 2]])
+        wait_for([])
+
+
+def test_a_full_disk_is_told_as_such(client, tmp_path, monkeypatch):
+    client("open_example", "gweon2010")
+    (tmp_path / jobs.ORDER).write_text(json.dumps(orders.predictions(client.page)))
+    full = OSError(errno.ENOSPC, "No space left on device")
+    monkeypatch.setattr(Path, "write_text", Mock(side_effect=full))
+    assert worker.carry_out("predictions", tmp_path) == jobs.FULL_DISK
+    assert client("start_job", "predictions").reply.notice == NO_ROOM
+    monkeypatch.undo()
+
+    monkeypatch.setattr(jobs.subprocess, "Popen", lambda *_, **__: Mock(poll=lambda: jobs.FULL_DISK))
+    assert NO_ROOM in client("start_job", "predictions", step="predictions").text
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=full))
+    assert client.run("materials", tmp_path).problem == NO_ROOM
+
+
+def test_the_page_computes_only_through_the_public_library():
+    modules = {
+        node.module
+        for path in Path(worker.__file__).parent.glob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("blicket.")
+    }
+    assert {name.split(".")[1] for name in modules} == {"errors", "present", "progress", "study", "text"}
+
+
+def test_published_results_are_reported_but_not_for_a_changed_study(client, tmp_path):
+    assert client("open_example", "gweon2010").run("report", tmp_path).files == ["report.html", "tables.docx"]
+    assert "They are published results" in (tmp_path / "report" / "report.html").read_text(encoding="utf-8")
     assert "no longer apply" in client("add_event", "blue+", step="answers").text
     with pytest.raises(blicket.BlicketError, match="needs answers"):
         orders.report(client.page)

@@ -51,6 +51,7 @@ def test_each_group_keeps_its_colour_and_its_values():
 
 def test_a_group_has_one_colour_whatever_else_is_shown():
     usual = group_colours(["children", "adults"])
+    assert list(group_colours(["Child", "adult"]).values()) == list(usual.values())
     others = ["teens", "4-year-olds", "all", "Children"]
     crowded = group_colours([*others, "adults"])
     assert (crowded["Children"], crowded["adults"]) == (usual["children"], usual["adults"])

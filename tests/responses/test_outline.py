@@ -68,6 +68,51 @@ def test_a_sheet_is_guessed_only_if_the_others_are_set_aside(tmp_path, other, gu
     assert blicket.outline_responses(path, STUDY, sheet="main").sheets.read.tolist() == [False, True]
 
 
+def guessed(tables):
+    return {(guess["table"], guess["key"]): guess["value"] for guess in tables["guesses"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "is_guessed"),
+    [("Drop?", True), ("Fussed out", True), ("OMIT", True), ("Excluded why", True), ("dropdown", False)],
+)
+def test_marks_of_exclusion_are_guessed_and_noted_even_if_the_table_can_be_read(name, is_guessed):
+    lab = {"participant": [1, 2], "condition": "conjunctive", "D": 1, name: ["", "x"]}
+    assert guessed(outline(lab)) == ({("columns", "exclude"): name} if is_guessed else {})
+    notes = " ".join(blicket.read_responses(pd.DataFrame(lab), STUDY).notes)
+    assert (f'Columns not read: "{name}"' in notes) == is_guessed
+    for mapping in ({"questions": {name: "ignore"}}, {"drop": {name: "x"}}):
+        assert guessed(outline(lab, mapping=mapping)) == {}
+
+
+def test_a_condition_is_guessed_from_its_codes_and_an_only_question_from_a_rating():
+    lab = pd.DataFrame(
+        {"PID": [1, 1], "Frame": ["conj", "dis"], "Rating (0-9)": [3, 4], "Rating time": [5, 6]}
+    )
+    study = {
+        "scale": [0, 9],
+        "conditions": {name: {"phases": [{"events": "D+"}]} for name in STUDY["conditions"]},
+    }
+    assert guessed(blicket.outline_responses(lab, study).tables) == {
+        ("columns", "condition"): "Frame",
+        ("questions", "Rating (0-9)"): {"question": "D"},
+    }
+    assert list(guessed(outline(lab))) == [("columns", "condition")]  # which of D and E it is cannot be told
+
+
+def test_a_rosters_columns_are_listed_but_not_those_of_a_sheet_of_notes(tmp_path):
+    sheets = {
+        "Answers": {"participant": [1], "condition": "conjunctive", "D": 1},
+        "Roster": {"participant": [1], "site": "museum"},
+        "Notes": {"Collected in spring": ["by KL"]},
+    }
+    with pd.ExcelWriter(path := tmp_path / "lab.xlsx") as book:
+        for name, columns in sheets.items():
+            pd.DataFrame(columns).to_excel(book, sheet_name=name, index=False)
+    listed = set(blicket.outline_responses(path, STUDY).columns.column)
+    assert listed & {"site", "Collected in spring"} == {"site"}
+
+
 def test_a_doubt_about_rows_names_the_column_that_settles_it():
     lab = pd.DataFrame({"participant": [1, 2], "condition": "conjunctive", "D": 1, "usable": ["yes", "no"]})
     with pytest.raises(blicket.BlicketError) as error:

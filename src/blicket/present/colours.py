@@ -13,6 +13,7 @@ WINE, TURQUOISE, LAVENDER, OLIVE, INDIGO, PEACH = GROUP_COLOURS = (
     "#F2A48A",
 )
 _USUAL = {"children": WINE, "adults": TURQUOISE, "infants": LAVENDER, "all": TURQUOISE}
+_PLURALS = {"child": "children", "adult": "adults", "infant": "infants"}
 _SPARE = (OLIVE, INDIGO, PEACH, LAVENDER)
 
 
@@ -32,7 +33,8 @@ def group_colours(names: Iterable[str]) -> dict[str, str]:
 
 
 def _folded(name: str) -> str:
-    return name.strip().casefold()
+    folded = name.strip().casefold()
+    return _PLURALS.get(folded, folded)
 
 
 def _precedence(name: str) -> tuple[int, str]:

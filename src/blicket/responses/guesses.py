@@ -13,6 +13,7 @@ from blicket.results import Record
 from blicket.text import fold, number, squash
 
 _ID = re.compile(r"subj|partic|(?<![a-z])(kid|child|person|id)(?![a-z])")
+_ANSWER = re.compile(r"(?<![a-z])(answer|rating|response|judge?ment)(?![a-z]|.?(id|time))")
 _MAX_CODES = 12  # a column with more kinds of text than this holds no answers
 _STEM = 3  # letters; fewer abbreviate too many names
 
@@ -24,31 +25,51 @@ def guess(table: str, key: str, value: object) -> Record:
 def guess_columns(
     sheet: Sheet, columns: TableColumns, book: Codebook, questions: Questions
 ) -> Iterator[Record]:
-    """The roles and questions of a table that cannot be read as it is."""
+    """The roles and questions that a table seems to have under other names."""
+    # A table can be read without its marks of exclusion, and then counts people who should not count.
+    needed = ["exclude"] if columns.complete else ["exclude", *columns.lacking, "group"]
     taken = {*columns.questions, *(index for role, index in columns.roles.items() if role != "group")}
+    settled = {*book.questions, *map(fold, (*book.keep, *book.drop))}
     free = {
         index: name
         for index, name in enumerate(sheet.names)
-        if name and index not in taken and fold(name) not in book.questions
+        if name and index not in taken and fold(name) not in settled
     }
-    needed, asked = [*columns.lacking, "group"], {}
+    asked = {}
     if columns.shape == "wide" and not columns.questions:
         asked = _question_columns(sheet, free, questions)
         if not asked and likely_columns("question", sheet, free, questions):
             needed += ["question", "response"]
+        elif not asked and len(questions.labels) == 1:
+            asked = _only_answer_column(free, questions.labels[0])
     if asked and all("condition" in parts for parts in asked.values()):
         needed = [role for role in needed if role != "condition"]
     free = {index: name for index, name in free.items() if index not in asked}
     for role in [role for role in needed if role not in columns.roles and role not in book.columns]:
-        found = (
-            _id_columns(sheet, free)[:1]
-            if role == "participant"
-            else likely_columns(role, sheet, free, questions)
-        )
-        if len(found) == 1:
+        if len(found := _role_columns(role, sheet, free, questions)) == 1:
             yield guess("columns", role, free.pop(found[0]))
     for index, parts in asked.items():
         yield guess("questions", sheet.names[index], parts)
+
+
+def _role_columns(role: str, sheet: Sheet, free: dict[int, str], questions: Questions) -> list[int]:
+    if role == "participant":
+        return _id_columns(sheet, free)[:1]
+    if (found := likely_columns(role, sheet, free, questions)) or role != "condition":
+        return found
+    names = [condition.name for condition in questions.study.conditions]
+    codes = {index: set(sheet.sample(index)) for index in free}
+    return [
+        index for index in free if codes[index] and all(abbreviated(code, names) for code in codes[index])
+    ]
+
+
+def _only_answer_column(free: dict[int, str], label: str) -> dict[int, dict[str, str]]:
+    """The one column named like an answer, for a study that has one question."""
+    named = [
+        index for index, name in free.items() if _ANSWER.search(fold(name)) and not BESIDE.search(fold(name))
+    ]
+    return {named[0]: {"question": label}} if len(named) == 1 else {}
 
 
 def _id_columns(sheet: Sheet, free: dict[int, str]) -> list[int]:

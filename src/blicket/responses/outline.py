@@ -14,6 +14,7 @@ from blicket.responses.layout import TableColumns, find_column, find_columns, he
 from blicket.responses.mapping import Codebook, MappingSource, load_mapping
 from blicket.responses.questions import Questions
 from blicket.responses.reading import one_answer_each, sheet_names
+from blicket.responses.rosters import can_lend
 from blicket.responses.rows import ExclusionLog
 from blicket.responses.screening import drop_excluded, select_rows
 from blicket.responses.sheets import Sheet, read_columns
@@ -120,15 +121,15 @@ class _Survey:
                 roles[sheet.header[index]][role] = None
         saved = dict.fromkeys(name for sheet in layouts for name in sheet.names if name)
         others = [name for sheet in layouts for name in sheet.derived]
-        others += [name for roster in rosters for name in roster.names if name]
+        others += [name for roster in rosters if can_lend(roster, self.book) for name in roster.names if name]
         for name in as_list([*saved, *others]):
             yield "columns", {"column": name, "roles": tuple(roles[name])}
         if all(columns.shape == "wide" for columns in layouts.values()):
             for name in [name for name in saved if not roles[name]]:
                 yield "questions", codes.describe_question(name, self.book, self.questions)
-        for sheet in [sheet for sheet, columns in layouts.items() if not columns.complete][:1]:
-            for record in guess_columns(sheet, layouts[sheet], self.book, self.questions):
-                yield "guesses", record
+        sheet = min(layouts, key=lambda sheet: layouts[sheet].complete)  # the first that is not, if any
+        for record in guess_columns(sheet, layouts[sheet], self.book, self.questions):
+            yield "guesses", record
 
     def _gather(self, layouts: dict[Sheet, TableColumns]) -> Gathered:
         tables, header = {}, dict[str, str]()

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 
 from blicket.errors import BlicketError
@@ -66,6 +67,14 @@ def lend_columns(
     groups = [name for roster in rosters for name in roster.names if bare(name) in NAMES["group"]]
     if groups and "group" not in _key_columns(sheets[0], book):
         yield f"Groups are pooled. To take them from the roster, map [columns] group = {quoted(groups[0])}."
+
+
+def can_lend(roster: Sheet, book: Codebook) -> bool:
+    """Whether its rows can be matched with the answers', as those of a sheet of notes cannot."""
+    with suppress(BlicketError):
+        own = _key_columns(roster, book)
+        return any(own.keys() >= set(key) for key in _KEYS)
+    return False
 
 
 def _key_columns(sheet: Sheet, book: Codebook) -> dict[str, int]:

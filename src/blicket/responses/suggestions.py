@@ -15,6 +15,7 @@ from blicket.text import UNSURE, YES_NO, bare, fold, number, quoted, squash, yes
 _LIKE = {
     "group": r"group|grp|cohort|population|age.?(band|bin|cat|range)",
     "condition": r"cond",
+    "exclude": r"exclu[ds]|(?<![a-z])(drop(ped|out)?|omit(ted)?|discard(ed)?|fuss(ed|y|out)?)(?![a-z])",
     "question": r"item|^frame.?id$",
     "response": r"resp|\.keys$|^value$",
 }
@@ -80,7 +81,7 @@ def assumptions(
             continue
         if (
             ("question" not in roles and likely_question(name, questions))
-            or ("exclude" not in roles and "clu" in fold(name))
+            or ("exclude" not in roles and re.search(f"clu|{_LIKE['exclude']}", fold(name)))
             or ("group" not in roles and re.search(_LIKE["group"], fold(name)))
         ):
             near.append(quoted(name))

@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from blicket.present.page import screens
+from blicket.present.page.jobs import is_full_disk
 from blicket.present.page.visits import Visit, Visits
 
 # The browser itself then refuses anything from the network, and any script but the page's own files.
@@ -80,7 +81,12 @@ async def _receive_upload(request: Request) -> Response:
                 break
     if len(content) != upload.size:
         raise HTTPException(400)
-    visit.store(upload, bytes(content))
+    try:
+        visit.store(upload, bytes(content))
+    except OSError as error:
+        if not is_full_disk(error):
+            raise
+        raise HTTPException(507) from None  # Insufficient Storage
     return Response(status_code=204)
 
 

@@ -67,6 +67,12 @@ def question_names(study: blicket.Study) -> list[str]:
     return list(dict.fromkeys([*(place["question"] for place in places), *phased]))
 
 
+def kinds_asked(study: blicket.Study) -> dict[str, str]:
+    """One label of each type of question, with what it asks."""
+    examples = {item.question.type: item.question for item in reversed(study.items)}
+    return {each.label: each.type.wording(each) for each in reversed(examples.values())}
+
+
 def _in_words(cells: Any) -> str:
     named = {factor: " and ".join(getattr(cells, factor)) for factor in _FACTORS}
     places = [

@@ -8,7 +8,8 @@ import tomli_w
 
 from blicket.errors import BlicketError
 from blicket.present.page.actions import Page, action, content_of
-from blicket.present.page.reading import Reading, read
+from blicket.present.page.messages import NO_ROOM
+from blicket.present.page.reading import SCALE, Reading, read
 from blicket.present.page.work import MAX_FILES, MAX_MEGABYTES, Data, Upload
 from blicket.text import fold
 
@@ -31,6 +32,8 @@ def _enter(data: Data, table: str, key: str, value: Any) -> None:
 def _drop_guesses(data: Data) -> None:
     """They were made for other tables."""
     for table, key in data.guessed:
+        if table == "sheet":
+            data.sheets = []
         _enter(data, table, key, None)
 
 
@@ -59,16 +62,16 @@ def remove_files(page: Page, ids: list[str]) -> None:
 
 
 @action
-def lose_files(page: Page, ids: list[str]) -> None:
+def lose_files(page: Page, ids: list[str], is_disk_full: bool) -> None:
     remove_files(page, ids)
-    page.notice = "A file of answers could not be read from your computer. Choose it again."
+    page.notice = NO_ROOM if is_disk_full else "A file could not be read from your computer. Choose it again."
 
 
 @action
 def set_sheet(page: Page, name: str, is_read: bool) -> None:
     sheets = _reading(page).outline["sheets"]
-    page.data.sheets = [row["sheet"] for row in sheets if (is_read if row["sheet"] == name else row["read"])]
     _drop_guesses(page.data)
+    page.data.sheets = [row["sheet"] for row in sheets if (is_read if row["sheet"] == name else row["read"])]
 
 
 @action
@@ -142,6 +145,7 @@ def count_the_rest(page: Page, column: str) -> None:
 
 @action
 def accept_guesses(page: Page) -> None:
+    page.data.is_scale_confirmed |= SCALE in page.data.guessed
     page.data.guessed = []
 
 
@@ -161,14 +165,16 @@ def open_mapping(page: Page, file: dict[str, str]) -> None:
             f"{file['name']} is not a saved mapping. Choose one that this page saved."
         ) from None
     page.data.mapping = {fold(name): entries for name, entries in msgspec.to_builtins(tables).items()}
-    page.data.guessed = []
+    page.data.guessed = [guess for guess in page.data.guessed if guess[0] == "sheet"]  # no mapping has sheets
 
 
 @action
 def save_mapping(page: Page) -> None:
-    if page.data.guessed:
+    if any(table in page.data.mapping for table, _ in page.data.guessed):
         raise BlicketError(
             "some choices are still our guesses. Check them, and press “These guesses are right”."
         )
     page.download = "mapping.toml", tomli_w.dumps(page.data.mapping)
-    page.notice = "The mapping is in your downloads. It has the columns, codes and rows, but not the sheets."
+    page.notice = (
+        "The mapping is in your downloads. It has the columns, codes and rows, but no sheets or scale."
+    )

@@ -125,6 +125,12 @@ def asks_nothing(work: Work) -> bool:
     return not any(any(_keys(asking, phase).values()) for phase in work.draft.phases)
 
 
+def has_starting_scale(work: Work) -> bool:
+    """Whether answers are rated on the scale that the page filled in, which may not be the one that people saw."""
+    low, high = TASKS[work.task].scale or (Work().low, Work().high)
+    return work.rated and not work.example and (work.low, work.high) == (str(low), str(high))
+
+
 def empty_draft(task: PageTask, name: str) -> Draft:
     return Draft(name, kinds=[Kind(kind, str(count)) for kind, count in task.kinds.items()])
 

@@ -1,5 +1,6 @@
 """Long work, in a process of its own so that Cancel surely stops it."""
 
+import errno
 import json
 import os
 import shutil
@@ -13,7 +14,16 @@ from typing import Any, Literal
 
 import msgspec
 
+from blicket.present.page.messages import NO_ROOM
+
+type Order = dict[str, Any]  # all that a job's result depends on, as plain values
+
 ORDER, STATUS = "order.json", "status.json"
+FULL_DISK = 3  # the worker's exit status
+
+
+def is_full_disk(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Status(msgspec.Struct):
@@ -37,7 +47,7 @@ class Status(msgspec.Struct):
 class Job:
     """A running or finished `order`. Its result holds only while the work still gives that order."""
 
-    def __init__(self, kind: str, order: dict[str, Any], folder: Path) -> None:
+    def __init__(self, kind: str, order: Order, folder: Path) -> None:
         self.order, self.folder, self._started = order, folder, time.monotonic()
         folder.mkdir()
         (folder / ORDER).write_text(json.dumps(order))
@@ -51,9 +61,10 @@ class Job:
         return int(time.monotonic() - self._started)
 
     def status(self) -> Status:
-        has_ended = self._process.poll() is not None
+        if (exit_status := self._process.poll()) == FULL_DISK:
+            return Status("refused", problem=NO_ROOM)
         status = msgspec.json.decode((self.folder / STATUS).read_bytes(), type=Status)
-        return Status("crashed") if has_ended and status.state == "running" else status
+        return Status("crashed") if exit_status is not None and status.state == "running" else status
 
     def discard(self) -> None:
         """Stop it, and remove what it wrote."""

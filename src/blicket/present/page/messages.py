@@ -2,6 +2,9 @@
 
 import re
 
+from blicket.present.prose import reworded
+
+NO_ROOM = "This computer has no room for the page’s files. Free some space on its disk, and try again."
 _ROWS = "Say which rows count under “Rows”."
 _CODES = "Say what it means under “Codes”."
 
@@ -10,11 +13,13 @@ _REWORDINGS = {
     r"\S*/uploads/[0-9a-f]{32}/|[A-Z]:\\.*?\\uploads\\[0-9a-f]{32}\\": "",
     r"^(study|the \d+ paths given)(, |: )": "",
     r"(?s) ?Fill this in, save it as mapping\.toml.*": "",
+    r"(?s).*: cannot be written \((No space left|Disk quota|File too large).*": NO_ROOM,
     # Studies
     r"cannot be read as a study file: .*\(at line (\d+).*": (
         r"is not a study file, or is damaged at line \1. Files of answers go under the step “Answers”."
     ),
     r"cannot be read as a study file: .*": "is not a study file. Files of answers go under the step “Answers”.",
+    r'(contrast "[^"]*"), "(first|second)"': r"\1",
     r'contrast "': 'comparison "',
     r'Add ask = "A" to a phase': "Add events or a question to it, or remove it",
     r"Write ask_link = true or ask_strength = true": "Tick a question",
@@ -49,7 +54,15 @@ _REWORDINGS = {
         "Say which is which under “Questions”."
     ),
     r'(does not say what that one meant|or write "none")\.': rf"\1. {_CODES}",
+    r"(has no column for any of the questions \(.*\)\.) A table needs.*": (
+        r"\1 Say which column holds each under “Questions”."
+    ),
+    r"(any of the questions \(.*\)\.) A table needs.*": r"\1 Say which is which under “Columns” and “Questions”.",
     r"A table needs participant, condition and either.*": "Say which is which under “Columns”.",
+    r'for "response"': "for the answer",
+    r'for "n"': "for the number of people",
+    r'for "yes"': "for the number of yeses",
+    r", or rename them and give each a trial in a mapping": ", or rename them and give each a trial under “Questions”",
     r"Or map your (codes|names)\.": "Or say what yours mean, from the lists.",
     r"If the answers are ratings, state their scale \(--scale.*": (
         "Under “Codes”, give the scale if it is a rating, or else say what it means."
@@ -74,11 +87,11 @@ _REWORDINGS = {
     ),
     r"Correct the mapping\.( Where tables name it.*)?": "Choose another, or press “Forget the mapping”.",
     r'map \[columns\] group = ("[^"]*")': r"choose \1 as the group under “Columns”",
-    r"If they should be, use a mapping": "If they should be, choose them under “Columns”",
+    r"If they should be, use a mapping": "If they should be, choose them under “Columns” or “Questions”",
     r"Give each its object under \[questions\].*": "Say which object each stands for under “Questions”.",
     r"Say which is right with --same-people.*": "Say which is right under “Columns”.",
     r"say so with `within` in the study": "say at the step “Study” that each person does every condition",
-    r" `summarize` lists them\.| See `summarize`\.": "",
+    r" See `summarize`\.": "",
     r"this needs pyreadstat\. Run: .*": "SPSS files cannot be read on this computer. Save the data as CSV or Excel.",
     r"^mapping, \[(\w+)\]": r"the mapping’s \1",
     r'write "D", or \{.*': "this entry is damaged. Press “Forget the mapping”.",
@@ -90,23 +103,18 @@ _REWORDINGS = {
     r"person_sd": "spread",
     r"yes_bias": "leaning to say yes",
     r" Give a fit to allow for their uncertainty\.": "",
+    r'^wording, \[\w+\], "(\w+)"': r"the text for “\1”",
     r"Put your approved text in wording\.toml": "Put your approved text under “Consent”",
     r", and give it with --datapipe-id": "",
     r"Name one of (.*) with --reference, or reference=": r"Choose one of \1 to compare the others with",
 }
-_PATTERNS = [(re.compile(pattern), words) for pattern, words in _REWORDINGS.items()]
 
 _QUOTED = re.compile(r'"[^"]*"|“[^”]*”')
-_SENTENCE_END = re.compile(r"(?<=[.?]) (?=[A-Z`-])")
 _JARGON = re.compile(r"(?<![\w+-])--[a-z]|TOML|Python|\bpip\b|`|\[[a-z_]+[.\]]|\w = |\w=\.")
 
 
 def plain(message: object) -> str:
-    """A message or note. Of the sentences that still speak of the command line, only the first is kept."""
-    text = str(message)
-    for pattern, words in _PATTERNS:
-        text = pattern.sub(words, text)
-    first, *rest = _SENTENCE_END.split(text)
-    text = " ".join([first, *(each for each in rest if not _JARGON.search(_QUOTED.sub("", each)))])
+    """A message or note, as the page shows it."""
+    text = reworded(message, _REWORDINGS, lambda mend: _JARGON.search(_QUOTED.sub("", mend)))
     is_word = re.match(r"[a-z]+\b(?![._-]\w)", text)  # a file's name keeps its case
     return text[0].upper() + text[1:] if is_word else text

@@ -1,4 +1,4 @@
-"""What each kind of job is asked to do. An order holds all that its result depends on, as plain values."""
+"""What each kind of job is asked to do."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -8,11 +8,10 @@ from blicket.errors import BlicketError
 from blicket.present.page import comparisons, drafts, reading
 from blicket.present.page.actions import Page, action
 from blicket.present.page.drafts import read_number, read_whole
+from blicket.present.page.jobs import Order
 from blicket.present.page.tasks import TASKS
 from blicket.present.page.work import Work
 from blicket.study import Contrast
-
-type Order = dict[str, Any]
 
 
 def ticked(work: Work, choices: Mapping[str, bool]) -> dict[str, str]:
@@ -98,7 +97,7 @@ def wordings(study: blicket.Study) -> Iterator[Words]:
         yield Words(f"steps.{key}", f"In place of “{line}”", "")
     for each in dict.fromkeys(item.question.type for item in study.items):
         about = " Write {objects} for what is asked about." if "{}" in each.prompt else ""
-        yield Words(f"questions.{each.name}", f"In place of “{each.prompt.format('…')}”", about.strip())
+        yield Words(f"questions.{each.name}", f"How to ask “{each.prompt.format('…')}”", about.strip())
     yield Words("pages.thanks", "Thanks", "Thank you for taking part!")
 
 
@@ -130,7 +129,7 @@ def report(page: Page) -> Order:
     if found is None or found.problem:
         raise BlicketError("the report needs answers that can be read. Go to the step “Answers”.")
     if data.guessed:
-        raise BlicketError("some columns or codes are still our guesses. Check them at the step “Answers”.")
+        raise BlicketError("some choices are still our guesses. Check them at the step “Answers”.")
     return {
         "study": keys,
         "reading": reading.reading_options(page, blicket.load_study(keys)),

@@ -16,7 +16,9 @@ from blicket.present.page.messages import plain
 from blicket.present.page.work import Data
 from blicket.text import fold, text_of
 
+SCALE = ("scale", "")  # among the guesses
 _ROUNDS = 4  # of guesses, since the sheet shows the columns, and those the codes
+_LISTED_HERE = "`summarize` lists them"  # a note on what was left out
 _MAX_OPTIONS = 256  # in a list of meanings
 _MAX_COUNT = 30  # offered as a code's meaning
 _HEADINGS = {key: key.title() for key in ("group", "condition", "phase", "question")}
@@ -39,6 +41,7 @@ class Reading:
     outline: dict[str, Records] = field(default_factory=lambda: defaultdict(list))
     summary: dict[str, Records] = field(default_factory=dict)
     people: dict[str, int | None] = field(default_factory=dict)  # in each group; None in summaries
+    ratings: tuple[float, float] | None = None  # the lowest and the highest given
     notes: list[str] = field(default_factory=list)
     problem: str = ""
     column: str | None = None
@@ -88,11 +91,19 @@ def read(page: Page) -> Reading | None:
     if page.visit.missing() or not any(upload.holds == "answers" for upload in page.data.files):
         return None
     keys = drafts.study_keys(page.work)
+    _mark_scale(page)
     if (key := msgspec.json.encode([keys, page.data])) not in page.visit.readings:
         reading = _read(page, blicket.load_study(keys))
         key = msgspec.json.encode([keys, page.data])
         page.visit.readings = {key: reading}
     return page.visit.readings[key]
+
+
+def _mark_scale(page: Page) -> None:
+    """Ratings from 1 to 7 can be read on a scale of 0 to 10 without any error, so ours counts as a guess."""
+    page.data.guessed = [guess for guess in page.data.guessed if guess != SCALE]
+    if drafts.has_starting_scale(page.work) and not page.data.is_scale_confirmed:
+        page.data.guessed.insert(0, SCALE)
 
 
 def _read(page: Page, study: blicket.Study) -> Reading:
@@ -111,12 +122,22 @@ def _read(page: Page, study: blicket.Study) -> Reading:
                 reading.outline = _outline(page, study, error.column)
         return reading
     summary = blicket.summarize(study, responses)
-    reading.summary, reading.notes = dict(summary.tables), [plain(note) for note in summary.notes]
+    reading.summary, reading.ratings = dict(summary.tables), _range_of_ratings(responses)
+    reading.notes = [plain(note) for note in summary.notes if _LISTED_HERE not in note]
     people = responses.answers.groupby("group", observed=True)["person"].nunique()
     reading.people = {
         group: int(people[group]) if responses.has_people else None for group in responses.groups
     }
     return reading
+
+
+def _range_of_ratings(responses: blicket.Responses) -> tuple[float, float] | None:
+    study, answers = responses.study, responses.answers
+    rated = {
+        item.question.label for item in study.items if study.answer_type(item.question).limits == study.scale
+    }
+    values = answers["value"][answers["question"].isin(rated)]
+    return (values.min(), values.max()) if len(values) and responses.has_people else None
 
 
 def _outline(page: Page, study: blicket.Study, *listed: str) -> dict[str, Records]:

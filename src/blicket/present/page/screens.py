@@ -15,8 +15,8 @@ from blicket.present.page import beliefs, comparisons, drafts, orders, reading, 
 from blicket.present.page import data_actions as data_actions  # importing these two registers their actions
 from blicket.present.page import study_actions as study_actions
 from blicket.present.page.actions import ACTIONS, Page
-from blicket.present.page.jobs import Status
-from blicket.present.page.messages import plain
+from blicket.present.page.jobs import Status, is_full_disk
+from blicket.present.page.messages import NO_ROOM, plain
 from blicket.present.page.visits import Visit
 from blicket.present.page.work import MAX_FILES, MAX_MEGABYTES, Data, Work, from_link, to_link
 
@@ -108,7 +108,9 @@ def _act(page: Page, name: str, *arguments: Any) -> str:
         from_link(to_link(page.work))  # what could not be read back must not replace the link
     except BlicketError as error:
         return plain(error)
-    except Exception:
+    except Exception as error:
+        if is_full_disk(error):
+            return NO_ROOM
         _LOG.exception("The action %s failed.", name)
         return _OUR_FAULT
     return ""
@@ -195,7 +197,8 @@ def _study(page: Page) -> Context:
 
 def _predictions(page: Page) -> Context:
     ticked = orders.ticked(page.work, page.work.settings.accounts)
-    return _whole_study(page.work) | _job(page, "predictions") | {"ticked": ticked}
+    context = _whole_study(page.work) | _job(page, "predictions")
+    return context | {"ticked": ticked, "kinds_asked": comparisons.kinds_asked(context["study"])}
 
 
 def _sample_size(page: Page) -> Context:

@@ -21,6 +21,8 @@ _SETTINGS = "# Sliders and other settings, which only the page reads: "
 
 def _begin(page: Page, work: Work) -> None:
     page.work, page.data, page.step = work, Data(), "study"
+    if work.task:  # while none is open, Undo may bring back the last study with its results
+        page.visit.discard_jobs()
 
 
 @action
@@ -102,6 +104,7 @@ def rename_condition(page: Page, index: int, name: str) -> None:
         work.within = [[name if each == old else each for each in shared] for shared in work.within]
     for comparison in work.comparisons:
         comparisons.rename_condition(comparison, old, name)
+    page.data.rename_condition(old, name)
 
 
 @action

@@ -1,9 +1,13 @@
 """What the page offers for each task: its fields, its learners and their sliders, and its rival accounts."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Literal, NamedTuple
 
 import blicket
+from blicket.present.model_names import Description, describe
+
+_PEOPLE = {"children": "Child", "adults": "Adult", "infants": "Infant"}  # the learners that stand for someone
 
 
 class Field(NamedTuple):
@@ -27,9 +31,22 @@ class PageTask(NamedTuple):
     fields: tuple[Field, ...]
     phase_fields: tuple[Field, ...]
     learners: Mapping[str, Mapping[str, str]]
-    accounts: Mapping[str, str]
+    models: tuple[str, ...]
     kinds: Mapping[str, int] = {}  # in a new box
     scale: tuple[int, int] | None = None  # of a new study
+
+    @property
+    def accounts(self) -> dict[str, str]:
+        """The `models` with their labels."""
+        return {name: _PEOPLE.get(name) or _description(name).title for name in self.models}
+
+    def claim(self, name: str) -> str:
+        return _description(name).claim
+
+
+@cache
+def _description(name: str) -> Description:
+    return describe(blicket.load_model(name))
 
 
 _SOURCE = Field("source", "Paper or experiment")
@@ -109,15 +126,7 @@ TASKS = {
         (_SOURCE,),
         _MACHINE_PHASE,
         {"children": _PRIOR, "adults": _PRIOR},
-        {
-            "children": "Child",
-            "adults": "Adult",
-            "no_transfer": "No transfer",
-            "noisy_or": "Any blicket may work",
-            "threshold": "One, two or all blickets",
-            "activation_rate": "Counting activations",
-            "rescorla_wagner": "Associative learning",
-        },
+        ("children", "adults", "no_transfer", "noisy_or", "threshold", "activation_rate", "rescorla_wagner"),
     ),
     "sampling": PageTask(
         "Box of balls",
@@ -126,12 +135,7 @@ TASKS = {
         _BOX,
         _BOX_PHASE,
         {"infants": {"alpha": "Prior chance that draws are picked"} | _NOISE, "random_only": _NOISE},
-        {
-            "infants": "Infant",
-            "random_only": "Assuming random sampling",
-            "selective_only": "Assuming selective sampling",
-            "fresh_choice": "Sampling chosen at each draw",
-        },
+        ("infants", "random_only", "selective_only", "fresh_choice"),
         {"blue": 4, "yellow": 12},
     ),
     "ordered": PageTask(
@@ -141,11 +145,7 @@ TASKS = {
         _BOX,
         _BOX_PHASE,
         {"graded": _GRADED, "strong_sampling": {"size_slope": _GRADED["size_slope"]}},
-        {
-            "graded": "Graded generalisation",
-            "strong_sampling": "Strong sampling",
-            "weak_sampling": "Weak sampling",
-        },
+        ("graded", "strong_sampling", "weak_sampling"),
         dict.fromkeys(("tiny", "small", "medium", "large", "huge"), 1),
         (0, 10),
     ),
@@ -156,14 +156,14 @@ TASKS = {
         _CONTINGENCY,
         (),
         {"causal_support": _TABLE, "sparse_strong": _TABLE | {"alpha": "Leaning to few, strong causes"}},
-        {
-            "causal_support": "Causal support",
-            "sparse_strong": "Sparse and strong causes",
-            "weighted_support": "Weighted causal support",
-            "delta_p": "Difference in rates (ΔP)",
-            "causal_power": "Causal power",
-            "rescorla_wagner_contingency": "Associative learning",
-        },
+        (
+            "causal_support",
+            "sparse_strong",
+            "weighted_support",
+            "delta_p",
+            "causal_power",
+            "rescorla_wagner_contingency",
+        ),
         scale=(-100, 100),
     ),
 }

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from blicket.present.page.jobs import Job
+from blicket.present.page.jobs import Job, Order
 from blicket.present.page.work import Data, Upload
 
 GRACE = 30.0  # seconds for which a visit outlives its connection, so that a reload finds it
@@ -51,7 +51,7 @@ class Visit:
                 self.discard(kind)
             shutil.rmtree(folder)
 
-    def start(self, kind: str, order: dict[str, Any]) -> None:
+    def start(self, kind: str, order: Order) -> None:
         self.discard(kind)
         self.jobs[kind] = Job(kind, order, self.folder / secrets.token_hex(8))
 
@@ -59,9 +59,12 @@ class Visit:
         if job := self.jobs.pop(kind, None):
             job.discard()
 
-    def close(self) -> None:
+    def discard_jobs(self) -> None:
         for kind in list(self.jobs):
             self.discard(kind)
+
+    def close(self) -> None:
+        self.discard_jobs()
         shutil.rmtree(self.folder, ignore_errors=True)
 
 

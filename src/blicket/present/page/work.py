@@ -148,6 +148,15 @@ class Data(_Part):
     covariate: str = ""
     same_people: Literal["", "same", "different"] = ""
     reference: str = ""
+    is_scale_confirmed: bool = False
+
+    def rename_condition(self, old: str, new: str) -> None:
+        """A code goes on meaning its condition, and not whichever is given the old name next."""
+        codes = self.mapping.get("conditions", {})
+        codes |= {code: new for code, meaning in codes.items() if meaning == old}
+        for entry in self.mapping.get("questions", {}).values():
+            if isinstance(entry, dict) and entry.get("condition") == old:
+                entry["condition"] = new
 
 
 def to_link(work: Work) -> str:

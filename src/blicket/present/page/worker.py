@@ -5,21 +5,19 @@ import os
 import re
 import sys
 import threading
-import time
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import blicket
-from blicket.present.page.jobs import ORDER, Status, stop_group
+from blicket.present.page.jobs import FULL_DISK, ORDER, Order, Status, is_full_disk, stop_group
 from blicket.present.page.messages import plain
 from blicket.present.page.tasks import learner
 from blicket.present.tables import as_csv
 from blicket.progress import Stage, listening, track
-
-type Order = dict[str, Any]
 
 _INTERVAL = 0.2  # seconds between reports of progress
 
@@ -29,9 +27,8 @@ def predictions(order: Order, folder: Path) -> Status:
     for name in track(order["accounts"], "Predicting"):
         try:
             result = blicket.infer(study, learner(name, order["sliders"]))
-        except (
-            blicket.BlicketError
-        ) as error:  # one account that rules out the events need not hide the others
+        except blicket.BlicketError as error:
+            # One account that rules out the events need not hide the others.
             notes.append(f"{order['accounts'][name]} cannot predict this. {plain(error)}")
             continue
         notes += result.notes
@@ -83,22 +80,43 @@ KINDS: dict[str, Callable[[Order, Path], Status]] = {
 }
 
 
-def carry_out(kind: str, folder: Path) -> None:
-    latest = 0.0
+@contextmanager
+def saving_progress(folder: Path) -> Iterator[None]:
+    """Keep the folder's status up to date. A thread does so, since a stage's last step may be followed by long work."""
+    status, has_ended = Status(), threading.Event()
 
-    def tell(stages: list[Stage]) -> None:
-        nonlocal latest
-        if time.monotonic() - latest > _INTERVAL:
-            latest = time.monotonic()
-            Status(stages=[(stage.description, stage.done, stage.total) for stage in stages]).save(folder)
+    def note(stages: list[Stage]) -> None:
+        status.stages = [(stage.description, stage.done, stage.total) for stage in stages]
 
+    def keep_saving() -> None:
+        while not has_ended.wait(_INTERVAL):
+            with suppress(OSError):  # saving the result will tell of a full disk
+                status.save(folder)
+
+    (saver := threading.Thread(target=keep_saving)).start()
     try:
-        with listening(tell):
-            status = KINDS[kind](json.loads((folder / ORDER).read_text()), folder)
-    except blicket.BlicketError as error:
-        status = Status("refused", problem=plain(error))
-    status.notes = list(dict.fromkeys(map(plain, status.notes)))
-    status.save(folder)
+        with listening(note):
+            yield
+    finally:
+        has_ended.set()
+        saver.join()
+
+
+def carry_out(kind: str, folder: Path) -> int:
+    """Returns the exit status, which is how a full disk is told."""
+    try:
+        try:
+            with saving_progress(folder):
+                status = KINDS[kind](json.loads((folder / ORDER).read_text()), folder)
+        except blicket.BlicketError as error:
+            status = Status("refused", problem=plain(error))
+        status.notes = list(dict.fromkeys(map(plain, status.notes)))
+        status.save(folder)
+    except OSError as error:
+        if not is_full_disk(error):
+            raise
+        return FULL_DISK
+    return 0
 
 
 def _end_with_server() -> None:
@@ -109,4 +127,4 @@ def _end_with_server() -> None:
 if __name__ == "__main__":
     if sys.platform != "win32":  # where a waiting read of the input would hold up imports
         threading.Thread(target=_end_with_server, daemon=True).start()
-    carry_out(sys.argv[1], Path(sys.argv[2]))
+    sys.exit(carry_out(sys.argv[1], Path(sys.argv[2])))

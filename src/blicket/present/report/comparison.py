@@ -5,14 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from blicket.fitting.fitted import Fit
+from blicket.present.model_names import PRIOR, describe
 from blicket.present.plots import models
+from blicket.present.prose import listed
 from blicket.present.report.analysis import Analysis, needed
 from blicket.present.report.data import predictions_listing
 from blicket.present.report.elements import Column, Element, Listing, Picture, Text
 from blicket.present.report.fitted import CRITERIA, PARAMETERS, misses
-from blicket.present.report.model_names import PRIOR, describe
 from blicket.present.report.notes import notes, plain
-from blicket.present.report.numbers import counted, is_known, listed, number
+from blicket.present.report.numbers import counted, is_known, number
 from blicket.results import Record
 
 _ALIKE = re.compile(r'(.+) (cannot differ on these answers, .*) "(.+)"\.')  # a note of `compare`

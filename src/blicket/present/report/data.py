@@ -7,10 +7,10 @@ from itertools import groupby
 
 from blicket.errors import BlicketError
 from blicket.fitting.fitted import Fit
+from blicket.present.model_names import describe
 from blicket.present.plots import answers, design
 from blicket.present.report.analysis import Analysis
 from blicket.present.report.elements import Column, Element, Listing, Picture, Shown, Text, Timeline
-from blicket.present.report.model_names import describe
 from blicket.present.report.names import Names, phase_name, quantity
 from blicket.present.report.notes import notes, plain, sentence
 from blicket.present.report.numbers import estimate, is_known, number, with_interval
@@ -62,6 +62,8 @@ def reading_section(analysis: Analysis) -> Iterator[Element]:
         records = people.reset_index(name="n").to_dict("records")
         is_long = len(records) > _MAX_TIMELINES
         yield Listing("participants", "Participants", records, columns, folded=is_long, for_manuscript=True)
+    if tables.get("covariates"):
+        yield _covariates(names, tables["covariates"])
     cells, columns = tables["responses"], _answer_columns(names, tables["responses"])
     yield Listing("responses", "Answers to each question", cells, columns, folded=True, for_manuscript=True)
     if responses.left_out:
@@ -76,6 +78,17 @@ def reading_section(analysis: Analysis) -> Iterator[Element]:
     else:
         yield Text("No row or answer was left out.")
     yield from notes(analysis.summary.notes)
+
+
+def _covariates(names: Names, records: Sequence[Record]) -> Listing:
+    columns = [
+        names.group_column(),
+        Column.of_words("Measure", "covariate"),
+        Column.of_counts("n", "n", "the number of people for whom it is known"),
+        Column("M", lambda record: number(record["mean"]), "the mean"),
+        Column("SD", lambda record: number(record["sd"]), "the standard deviation"),
+    ]
+    return Listing("covariates", "Measures of the participants", records, columns, for_manuscript=True)
 
 
 def _answer_columns(names: Names, cells: Sequence[Record]) -> list[Column]:

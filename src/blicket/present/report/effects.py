@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from blicket.analysis.contrasts import Hypothesis, hypotheses
 from blicket.errors import BlicketError
+from blicket.present.prose import listed
 from blicket.present.report.names import Names, group_name, phase_name, quantity
-from blicket.present.report.numbers import LEVEL, decimals_for, estimate, listed, number, p_is
+from blicket.present.report.numbers import LEVEL, decimals_for, estimate, number, p_is
 from blicket.responses.table import Responses
 from blicket.results import Record
 from blicket.study.contrasts import Selection

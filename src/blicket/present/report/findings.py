@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from blicket.errors import BlicketError
 from blicket.fitting.fitted import Fit
+from blicket.present.model_names import describe
+from blicket.present.prose import listed
 from blicket.present.report.analysis import Analysis
 from blicket.present.report.comparison import best_model
 from blicket.present.report.data import left_out_counts
 from blicket.present.report.effects import Effects, in_words, is_significant
 from blicket.present.report.elements import Element, Text
 from blicket.present.report.fitted import adequacy
-from blicket.present.report.model_names import describe
 from blicket.present.report.names import group_name
 from blicket.present.report.notes import notes, plain, sentence
-from blicket.present.report.numbers import counted, listed
+from blicket.present.report.numbers import counted
 from blicket.results import Record
 
 _MOST_PLANNED, _MOST_UNPLANNED = 8, 3  # effects in words; the tables have them all

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from blicket.fitting.fitted import Fit
 from blicket.models.parameters import learners_priors
+from blicket.present.model_names import PRIOR, describe
 from blicket.present.plots import answers, curves
+from blicket.present.prose import listed
 from blicket.present.report.analysis import Analysis, needed
 from blicket.present.report.data import missed_column
 from blicket.present.report.elements import Column, Element, Listing, Picture, Text
-from blicket.present.report.model_names import PRIOR, describe
 from blicket.present.report.names import Names
 from blicket.present.report.notes import notes
 from blicket.present.report.numbers import (
@@ -17,7 +18,6 @@ from blicket.present.report.numbers import (
     counted,
     decimals_for,
     is_known,
-    listed,
     number,
     p_is,
     p_value,

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from blicket import __version__
 from blicket.fitting.fitted import Fit
+from blicket.present.model_names import describe
+from blicket.present.prose import listed
 from blicket.present.report.analysis import Analysis
 from blicket.present.report.elements import Element, Text
-from blicket.present.report.model_names import describe
-from blicket.present.report.numbers import counted, listed
+from blicket.present.report.numbers import counted
 from blicket.present.report.parameters import parameter_name
 from blicket.present.report.tests import METHODS
 from blicket.results import Record, Result

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from blicket.present.prose import reworded
 from blicket.present.report.elements import Text
 from blicket.present.report.numbers import capitalised
 
@@ -36,7 +37,7 @@ _REWORDED = {
     r'map "" = "no"': "have blanks read as no",
     r"map \[columns\] group = (.*)\.$": r"choose \1 as the group column.",
     r", and translate them under \[groups\]": "",
-    r"If they should be, use a mapping": "If they should be, say which question each one is",
+    r"If they should be, use a mapping": "If they should be, say what each one holds",
     r"\b(by the mapping|under \[(keep|drop)\])": "in the settings for reading the file",
     r"`gee` replaces the t test, as for a contrast": "generalised estimating equations (GEE) replace the t test",
     r"so cells are treated as independent": "so the answers to different questions are treated as independent",
@@ -44,18 +45,10 @@ _REWORDED = {
     r", as with study\.only\(\.\.\.\)|, with study\.only\(\.\.\.\)|, as with --set \S+\d": "",
 }
 _FOR_PROGRAMMERS = re.compile(r"(?<![\w-])--[a-z]|`\w+`|\w=[.,)\[]|\bPython\b|\bTOML\b|\[[a-z]+\]|\"\+\w+\"")
-_PLURAL = re.compile(r"\b(\d[\d,]*)((?: \w+){1,3})\(s\)")
-_SINGULAR_VERBS = {"have": "has", "were": "was", "are": "is", "appear": "appears", "list": "lists"}
 
 
 def plain(message: object) -> str:
-    """A message as whole sentences. The first says what happened, so only later ones are ever dropped."""
-    text = str(message)
-    for pattern, words in _REWORDED.items():
-        text = re.sub(pattern, words, text)
-    first, *mends = re.split(r"(?<=\.) (?=[A-Z])", text)
-    text = " ".join([first, *(mend for mend in mends if not _FOR_PROGRAMMERS.search(mend))])
-    return _with_plurals(text)
+    return reworded(message, _REWORDED, _FOR_PROGRAMMERS.search)
 
 
 def sentence(message: object) -> str:
@@ -64,10 +57,3 @@ def sentence(message: object) -> str:
 
 def notes(messages: Iterable[str]) -> Iterator[Text]:
     return (Text(plain(message), "note") for message in messages if not _SAID_ELSEWHERE.search(message))
-
-
-def _with_plurals(text: str) -> str:
-    if re.match(r"1(?: \w+){1,3}\(s\)", text):
-        verbs = "|".join(_SINGULAR_VERBS)
-        text = re.sub(rf"(?:(?<=\(s\) )|(?<=, and ))({verbs})\b", lambda verb: _SINGULAR_VERBS[verb[0]], text)
-    return _PLURAL.sub(lambda found: f"{found[1]}{found[2]}{'' if found[1] == '1' else 's'}", text)

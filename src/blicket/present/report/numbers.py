@@ -1,7 +1,6 @@
 """Numbers and lists as the APA writes them."""
 
 import math
-from collections.abc import Iterable
 
 from blicket.results import Record
 
@@ -62,14 +61,6 @@ def p_is(p: float) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
-
-
-def listed(items: Iterable[str], most: int | None = None) -> str:
-    """`a, b and c`, or with `most` of 1, `a and 2 others`."""
-    items = list(items)
-    if most is not None and len(items) > most + 1:
-        items = [*items[:most], f"{len(items) - most} others"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def capitalised(text: str) -> str:

@@ -3,7 +3,7 @@
 import re
 
 from blicket.models.model import Model
-from blicket.present.report.model_names import is_built_in
+from blicket.present.model_names import is_built_in
 
 # What a learner may have a prior over.
 _UNKNOWNS = {

@@ -19,15 +19,17 @@ export async function enclose(file) {
   return { name: file.name, content: btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join("")) };
 }
 
-/** Send these files. Returns those that could not be sent. */
+/** Send these files. Returns those that could not be sent, and whether that was for lack of room. */
 export async function upload(visit, ids) {
   const lost = [];
+  let isFull = false;
   for (const id of ids) {
     const request = { method: "PUT", body: chosen.get(id) };
     const reply = chosen.has(id) && (await fetch(`visits/${visit}/uploads/${id}`, request).catch(() => null));
     if (!reply?.ok) lost.push(id);
+    isFull ||= reply?.status === 507;
   }
-  return lost;
+  return { lost, isFull };
 }
 
 export function download(name, text) {

@@ -71,9 +71,9 @@ async function receive(reply) {
   if (reply.missing.length) {
     const own = socket;
     sent = { from: state }; // holds the queue, and is only a look if the connection fails meanwhile
-    const ids = await upload(reply.visit, reply.missing);
+    const { lost: ids, isFull } = await upload(reply.visit, reply.missing);
     if (own.readyState !== WebSocket.OPEN) return;
-    queue.unshift({ action: ids.length ? ["lose_files", ids] : null, isAutomatic: true });
+    queue.unshift({ action: ids.length ? ["lose_files", ids, isFull] : null, isAutomatic: true });
   }
   sent = null;
   clearTimeout(poll);

@@ -1,4 +1,4 @@
-"""What each model is called in a report, and what it claims."""
+"""What each model is called in the page and the report, and what it claims."""
 
 import re
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from blicket.models.catalogue import ALIASES, find_entry
 from blicket.models.mixture import OR, split_mixture
 from blicket.models.model import Model
 from blicket.models.parts import PARTS, VARYING
-from blicket.present.report.numbers import listed
+from blicket.present.prose import listed
 
 PRIOR = "what people expect before they see any evidence"
 
