@@ -2,12 +2,24 @@
 
 import json
 import re
-import shutil
 import subprocess
 import time
 from contextlib import contextmanager
 
-FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
+import pytest
+from browsers import program
+
+# Spare processes and start-up pages, which would take most of the time.
+PREFERENCES = {
+    "dom.ipc.processPrelaunch.enabled": False,
+    "browser.newtab.preload": False,
+    "browser.newtabpage.enabled": False,
+    "browser.tabs.remote.separatePrivilegedContentProcess": False,
+    "extensions.webextensions.remote": False,
+    "network.process.enabled": False,
+    "media.rdd-process.enabled": False,
+    "layout.frame_rate": 10,
+}
 
 
 class Tab:
@@ -48,9 +60,18 @@ class Tab:
 
 @contextmanager
 def firefox_tab(profile):
-    from websockets.sync.client import connect
-
-    command = [FIREFOX, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]
+    connect = pytest.importorskip("websockets.sync.client").connect
+    lines = (f"user_pref({json.dumps(name)}, {json.dumps(value)});\n" for name, value in PREFERENCES.items())
+    (profile / "user.js").write_text("".join(lines))
+    command = [
+        program("firefox-esr", "firefox"),
+        "--headless",
+        "--no-remote",
+        "--profile",
+        profile,
+        "--remote-debugging-port",
+        "0",
+    ]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         try:
             address = next(
@@ -59,4 +80,4 @@ def firefox_tab(profile):
             with connect(f"{address}/session", proxy=None, max_size=None) as connection:
                 yield Tab(connection)
         finally:
-            process.terminate()
+            process.kill()

@@ -1,11 +1,41 @@
-"""What the page's two test modules share: a lab's workbook, and words that a user must never meet."""
+"""What the page's test modules share: a server, a lab's workbook, and words that a user must never meet."""
 
+import os
 import re
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
 
 import openpyxl
 
+import blicket
+
 JARGON = re.compile(r"(?<![\w+-])--[a-z]|TOML|Python|`|\[[a-z]+\]|\w = |Traceback|blicket itself|/uploads/")
 HOSTILE = "<script>window.ran=1</script> $x_{ =1+1"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(folder, port):
+    command = [sys.executable, "-m", "blicket", "explore", "--no-browser", "--port", str(port)]
+    environment = os.environ | {"TMPDIR": str(folder)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
+        try:
+            yield server, re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
+        finally:
+            server.kill()
+
+
+def judged(question, *phases, **child):
+    study = {"conditions": {"c": {"phases": [{"events": events} for events in phases]}}}
+    found = blicket.predict(study, "children", **child), blicket.predict(study, "adults")
+    chances = (table.set_index("question").prediction[question] for table in found)
+    return [f"{label} {chance:.2f}" for label, chance in zip(("Child", "Adult"), chances, strict=True)]
 
 
 def lab_workbook(path, conditions, column, answers):

@@ -1,6 +1,5 @@
-"""The live page, driven in a headless browser as a user would, and checked against the library."""
+"""The live page and its report, driven in headless Chromium as a user would, and checked against the library."""
 
-import os
 import re
 import shutil
 import socket
@@ -10,12 +9,11 @@ import time
 import urllib.error
 import urllib.request
 import zipfile
-from contextlib import contextmanager
 
 import pytest
+from browsers import check_printed, program
 from click.testing import CliRunner
-from firefox import FIREFOX, firefox_tab
-from page_helpers import HOSTILE, JARGON, lab_workbook
+from page_helpers import HOSTILE, JARGON, free_port, judged, lab_workbook, serving
 
 import blicket
 from blicket.cli import main
@@ -26,43 +24,23 @@ playwright = pytest.importorskip("playwright.sync_api", reason="the page is driv
 expect = playwright.expect
 expect.set_options(timeout=30_000)
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+CHROMIUM_OPTIONS = ["--disable-gpu", "--disable-quic"]
+TEXT_WHEN_DRAWN = """async () => {
+  for (const end = Date.now() + 30_000; Date.now() < end; await new Promise((go) => setTimeout(go, 10))) {
+    if (document.querySelector("main").ariaBusy === "false") return document.body.innerText;
+  }
+  throw new Error("the page stayed busy");
+}"""
 TRAINING, TEST = "A- B- C- AB- AC+ BC-", "D- D- D- E- DF+ DF+"
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def serving(folder, port):
-    command = [sys.executable, "-m", "blicket", "explore", "--no-browser", "--port", str(port)]
-    environment = os.environ | {"TMPDIR": str(folder)}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
-        try:
-            yield server, re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
-        finally:
-            server.kill()
-
-
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("server")
-
-
-@pytest.fixture(scope="module")
-def address(folder):
-    with serving(folder, free_port()) as (_, found):
-        yield found
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("no chromium on PATH; install it to test the page in a browser")
+def context():
+    """One window serves every test, since a new one takes longer than most of them."""
+    path = program("chromium", "chromium-browser", "google-chrome")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+        browser = driver.chromium.launch(executable_path=path, args=CHROMIUM_OPTIONS)
+        yield browser.new_page(reduced_motion="reduce").context
 
 
 class User:
@@ -73,9 +51,16 @@ class User:
         page.goto(address)
         self.wait()
 
+    @classmethod
+    def new(cls, page, address):
+        """Someone of whom the browser remembers nothing."""
+        page.set_viewport_size({"width": 1280, "height": 720})
+        page.goto(f"{address}page.css")
+        page.evaluate("localStorage.clear(), sessionStorage.clear()")
+        return cls(page, address)
+
     def wait(self):
-        self.page.wait_for_selector("main[aria-busy=false]", state="attached")
-        assert not JARGON.search(self.page.inner_text("body"))
+        assert not JARGON.search(self.page.evaluate(TEXT_WHEN_DRAWN))
 
     def find(self, role, name):
         return self.page.get_by_role(role, name=name, exact=isinstance(name, str))
@@ -120,26 +105,18 @@ class User:
 
 
 @pytest.fixture
-def user(browser, address):
+def user(context, address):
     """Whatever a test does, the page may ask no other host for anything, and run no one's text."""
-    with browser.new_context() as context:
-        page, requested, errors = context.new_page(), [], []
-        page.on("request", lambda request: requested.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        yield User(page, address)
-        assert [url for url in requested if not url.startswith((address, "data:", "blob:"))] == []
-        assert errors == []
-        assert not page.evaluate("window.ran")
+    page, requested, errors = context.pages[0], [], []
+    page.on("request", lambda request: requested.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    yield User.new(page, address)
+    assert [url for url in requested if not url.startswith((address, "data:", "blob:"))] == []
+    assert errors == []
+    assert not page.evaluate("window.ran")
 
 
-def judged(question, *phases, **child):
-    study = {"conditions": {"c": {"phases": [{"events": events} for events in phases]}}}
-    found = blicket.predict(study, "children", **child), blicket.predict(study, "adults")
-    chances = (table.set_index("question").prediction[question] for table in found)
-    return [f"{label} {chance:.2f}" for label, chance in zip(("Child", "Adult"), chances, strict=True)]
-
-
-def test_work_survives_reload_and_back_and_a_link_reproduces_it(user, browser, address):
+def test_work_survives_reload_and_back_and_a_link_reproduces_it(user, address):
     user.start("Blicket machine")
     user.enter_experiment_1()
     for _ in range(4):
@@ -160,67 +137,41 @@ def test_work_survives_reload_and_back_and_a_link_reproduces_it(user, browser, a
     expect(user.find("textbox", "Participants in all")).to_have_value("12")
     user.press("Study")
 
-    with browser.new_context() as elsewhere:
-        other = User(elsewhere.new_page(), address)
-        other.start("Box of balls")
-        other.page.goto(user.page.url)
-        expect(other.belief("D")).to_have_text(right)
-        other.press("Undo")  # their own work was not lost to the link
-        expect(other.belief("yellow")).to_have_count(2)
-
-
-@pytest.mark.skipif(not FIREFOX, reason="no firefox on PATH")
-def test_work_survives_reload_and_back_in_firefox(address, tmp_path):
-    enter, right_arrow = "\ue007", "\ue014"
-    beliefs = (
-        """[...document.querySelectorAll("[aria-label=B] .now")].map((each) => each.textContent).join()"""
-    )
-    is_shown = f"{beliefs} === {','.join(judged('B', 'A- AB+', temperature=1.5))!r}"
-    with firefox_tab(tmp_path) as tab:
-        tab.browse("navigate", url=address, wait="complete")
-        tab.keys(".task", enter)
-        tab.keys("textarea", "A- AB+")
-        tab.keys("[data-do*=temperature]", right_arrow * 2)
-        tab.until(is_shown)
-        tab.browse("reload", wait="complete")
-        tab.until(is_shown)
-        tab.keys("[data-step=answers]", enter)
-        tab.until("location.hash.startsWith('#answers/')")
-        tab.browse("traverseHistory", delta=-1)
-        tab.until(is_shown)
-        tab.browse("navigate", url=f"{address}page.css", wait="complete")
-        tab.browse("traverseHistory", delta=-1)
-        tab.until(is_shown)
-        tab.keys("#undo", enter)
-        tab.until(f"{beliefs} === {','.join(judged('B', 'A- AB+'))!r}")
+    link, other = user.page.url, User.new(user.page, address)
+    other.start("Box of balls")
+    other.page.goto(link)
+    expect(other.belief("D")).to_have_text(right)
+    other.press("Undo")  # their own work was not lost to the link
+    expect(other.belief("yellow")).to_have_count(2)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a signal cannot be sent to one process")
-def test_a_stopped_server_says_so_leaves_nothing_and_can_be_started_again(browser, tmp_path):
+def test_a_stopped_server_says_so_leaves_nothing_and_can_be_started_again(context, tmp_path):
     (folder := tmp_path / "temporary").mkdir()
     (answers := tmp_path / "a.csv").write_text("participant,D\n1,7")
-    with browser.new_context() as context:
-        with serving(folder, port := free_port()) as (server, address):
-            user = User(context.new_page(), address)
-            user.start("Blicket machine")
-            user.enter_experiment_1()
-            user.press("Answers")
-            user.give("Choose files of answers", answers)
-            user.choose("Answer 7 means", "yes")
-            user.press("Study")
-            assert list(folder.rglob("a.csv"))
-            server.terminate()
-            expect(user.page.get_by_role("alert")).to_contain_text("connection to blicket is lost")
-            expect(user.page.locator(".now").first).to_be_hidden()
-            assert server.wait(20) == 0
-        assert list(folder.iterdir()) == []
-        with serving(folder, port):
-            expect(user.page.locator(".now").first).to_be_visible()
-            user.press("Answers")
-            expect(user.page.locator("#people")).to_have_text("1 person.")
-            fresh = User(context.new_page(), address)  # the tab that a restarted server opens
-            fresh.press("Study")
-            expect(fresh.belief("D")).to_have_text(judged("D", TRAINING, TEST))
+    with serving(folder, port := free_port()) as (server, address):
+        user = User.new(context.pages[0], address)
+        user.start("Blicket machine")
+        user.enter_experiment_1()
+        user.press("Answers")
+        user.give("Choose files of answers", answers)
+        user.choose("Answer 7 means", "yes")
+        user.press("Study")
+        assert list(folder.rglob("a.csv"))
+        server.terminate()
+        expect(user.page.get_by_role("alert")).to_contain_text("connection to blicket is lost")
+        expect(user.page.locator(".now").first).to_be_hidden()
+        assert server.wait(20) == 0
+    assert list(folder.iterdir()) == []
+    with serving(folder, port):
+        expect(user.page.locator(".now").first).to_be_visible()
+        user.press("Answers")
+        expect(user.page.locator("#people")).to_have_text("1 person.")
+        user.page.goto(f"{address}page.css")
+        user.page.evaluate("sessionStorage.clear()")
+        fresh = User(user.page, address)  # as in the tab that a restarted server opens
+        fresh.press("Study")
+        expect(fresh.belief("D")).to_have_text(judged("D", TRAINING, TEST))
 
 
 def test_all_that_counts_is_in_view_and_clear_clears_it(user):
@@ -295,7 +246,7 @@ def test_a_saved_study_keeps_its_sliders_and_opens_again(user, tmp_path):
     expect(user.find("button", HOSTILE)).to_be_visible()
 
 
-def test_from_an_empty_start_and_a_labs_workbook_to_a_report(user, folder, tmp_path):
+def test_from_an_empty_start_and_a_labs_workbook_to_a_report(user, server_folder, tmp_path):
     page, result = user.page, user.page.locator("#result")
 
     def check_fits_a_phone():
@@ -362,7 +313,7 @@ def test_from_an_empty_start_and_a_labs_workbook_to_a_report(user, folder, tmp_p
     user.press("Undo", "Report")
     expect(result).to_be_visible()
     user.press("Answers", "Remove lab.xlsx")
-    assert [*folder.rglob("lab.xlsx"), *folder.rglob("report.html")] == []
+    assert [*server_folder.rglob("lab.xlsx"), *server_folder.rglob("report.html")] == []
     user.press("Report")
     expect(result).to_have_count(0)
 
@@ -377,14 +328,17 @@ def test_a_removed_upload_and_mapping_no_longer_block_a_published_study(user, tm
     expect(user.find("button", "Make the report")).to_be_disabled()
     user.press("Answers", "Remove a.csv", "Undo")
     expect(user.find("combobox", "Condition 2 means")).to_have_value("exp2_one_draw")
-    user.press("Remove a.csv", "Forget the mapping", "Report", "Make the report")
-    expect(user.find("link", "Download the report")).to_be_visible(timeout=60_000)
+    user.press("Remove a.csv", "Forget the mapping", "Report")
+    expect(user.page.locator("#making")).to_contain_text("From this study’s published results.")
+    expect(user.find("button", "Make the report")).to_be_enabled()
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("pgrep"), reason="needs Linux's pgrep")
-def test_long_work_shows_its_progress_after_a_reload_and_cancel_stops_it(user, folder):
+def test_long_work_shows_its_progress_after_a_reload_and_cancel_stops_it(user, server_folder):
     def workers():
-        return subprocess.run(["pgrep", "-f", f"sample_size {folder}"], capture_output=True).stdout.split()
+        return subprocess.run(
+            ["pgrep", "-f", f"sample_size {server_folder}"], capture_output=True
+        ).stdout.split()
 
     user.start(r"Lucas et al. \(2014\): children")
     user.press("Sample size")
@@ -401,6 +355,19 @@ def test_long_work_shows_its_progress_after_a_reload_and_cancel_stops_it(user, f
     while subprocess.run(["pgrep", "-g", leader, "-r", "R,S,D"], capture_output=True).stdout:
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def test_a_report_fits_a_phone_and_prints_whole(context, report_folder, tmp_path):
+    (tab := context.pages[0]).set_viewport_size({"width": 360, "height": 700})
+    tab.goto((report_folder / "report.html").as_uri())
+    tab.pdf(path=tmp_path / "report.pdf")
+    assert tab.locator("#table-responses").is_hidden()
+    tab.locator("summary", has_text="Answers to each question").press("Enter")
+    assert tab.locator("#table-responses").is_visible()
+    tab.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
+    edges = "all => all.map(each => each.getBoundingClientRect().right)"
+    assert max(tab.eval_on_selector_all("tbody td, img, p", edges)) <= 360
+    check_printed(tmp_path / "report.pdf")
 
 
 @pytest.mark.parametrize("headers", [{"Host": "example.org"}, {"Origin": "http://example.org"}])

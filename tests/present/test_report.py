@@ -3,47 +3,17 @@
 import base64
 import csv
 import hashlib
-import json
-import os
 import re
-import shutil
-import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import docx
 import pandas as pd
 import pytest
-from click.testing import CliRunner
+from report_sample import ANSWERS
 
 import blicket
-from blicket.cli import main
 
-STUDY = """
-title = "<script>alert(1)</script>"
-[conditions."$x_{$"]
-phases = [{ name = "<b>", events = "A+ B-", ask = "A B" }]
-[conditions."@1+1"]
-phases = [{ name = "<b>", events = "A- B- AB+", ask = "A B" }]
-[contrasts.gap]
-first = "A"
-second = "B"
-tail = "greater"
-[contrasts.older]
-first = "B"
-slope = "age"
-"""
-ANSWERS = pd.DataFrame(
-    {
-        "participant": [f"Secret{i}" for i in range(12)],
-        "group": "<u>kids",
-        "condition": ["$x_{$", "@1+1"] * 6,
-        "A": [1] * 11 + [0],
-        "B": [0, 0, 0, None, 0, 0, 0, 0, 1, 0, 1, 0],
-        "age": range(12),
-        "IPAddress": [f"192.0.2.{i}" for i in range(12)],
-    }
-)
 CODE = re.compile(r"(?<!\w)--[a-z]|TOML|Python|`|\b(sse|cohen|n first)\b|\b[a-z]{2,}_[a-z]{2,}\b")
 
 
@@ -70,33 +40,8 @@ def word_text(path):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("Secret0")
-    (folder / "study.toml").write_text(STUDY)
-    ANSWERS.to_excel(folder / "data.xlsx", sheet_name="Coded", index=False)
-    study, data, out, assets, word = (
-        str(folder / name) for name in ("study.toml", "data.xlsx", "report.html", "assets", "tables.docx")
-    )
-    options = [
-        "--out",
-        out,
-        "--assets",
-        assets,
-        "--word",
-        word,
-        "--model",
-        "adults+fixed+lapse",
-        "--seed",
-        "7",
-    ]
-    done = CliRunner().invoke(main, ["report", study, data, *options], catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return folder
-
-
-@pytest.fixture(scope="module")
-def page(folder):
-    return Page(folder / "report.html")
+def page(report_folder):
+    return Page(report_folder / "report.html")
 
 
 def test_it_opens_with_what_was_found(page):
@@ -109,20 +54,28 @@ def test_it_opens_with_what_was_found(page):
     assert re.search("(?s)Which model.*best predicted.*Where it misses", opening)
 
 
-def test_it_has_every_part_and_no_code(folder, page):
+def test_it_has_every_part_and_no_code(report_folder, page):
     assert "Not shown" not in page.text
     assert all(len(image["alt"]) > 10 for image in page.images)
     assert f"blicket {blicket.__version__} (random seed 7)" in page.text
     assert "Adults' published prior, with a fixed learner and guessing" in page.text
     for term in ("gain", "bias", "rate size", "Fitted error", "Held-out error", "Adjusted p", "AIC"):
         assert re.search(rf"\.{term} \w+ \w+|\s{term} (the|misfit) ", page.text), term
-    for text in (page.text, page.drawn, word_text(folder / "tables.docx")):
+    for text in (page.text, page.drawn, word_text(report_folder / "tables.docx")):
         assert not CODE.search(text)
 
 
-def test_it_names_the_data(folder, page):
-    checksum = hashlib.sha256((folder / "data.xlsx").read_bytes()).hexdigest()
+def test_it_names_the_data(report_folder, page):
+    checksum = hashlib.sha256((report_folder / "data.xlsx").read_bytes()).hexdigest()
     assert f"data.xlsx (sheet “Coded”; SHA-256 {checksum})" in page.text
+
+
+def test_it_describes_the_peoples_ages(report_folder):
+    head, row = (
+        [cell.text for cell in row.cells]
+        for row in docx.Document(report_folder / "tables.docx").tables[1].rows
+    )
+    assert (head[-4:], row[-4:]) == (["Measure", "n", "M", "SD"], ["age", "12", "5.50", f"{13**0.5:.2f}"])
 
 
 def test_it_is_self_contained(page):
@@ -131,14 +84,14 @@ def test_it_is_self_contained(page):
     assert all(link.startswith(("#", "data:")) for link in links)
 
 
-def test_users_text_stays_text(folder, page):
+def test_users_text_stays_text(report_folder, page):
     assert not {"script", "b", "u"} & {tag for tag, _ in page.tags}
     assert "<script>alert(1)</script>" in page.text
-    for text in (page.text, page.drawn, word_text(folder / "tables.docx")):
+    for text in (page.text, page.drawn, word_text(report_folder / "tables.docx")):
         assert all(name in text for name in ("$x_{$", "@1+1", "<u>kids"))
     cells = {
         cell
-        for path in (folder / "assets").glob("*.csv")
+        for path in (report_folder / "assets").glob("*.csv")
         for row in csv.reader(path.read_text("utf-8").splitlines())
         for cell in row
     }
@@ -146,33 +99,37 @@ def test_users_text_stays_text(folder, page):
     assert not any(cell.startswith("@") for cell in cells)
 
 
-def test_nothing_identifies_a_participant_or_a_folder(folder, page):
+def test_nothing_identifies_a_participant_or_a_folder(report_folder, page):
     saved = [
-        path.read_text("utf-8") for path in (folder / "assets").iterdir() if path.suffix in (".csv", ".svg")
+        path.read_text("utf-8")
+        for path in (report_folder / "assets").iterdir()
+        if path.suffix in (".csv", ".svg")
     ]
-    for text in (page.text, str(page.tags), page.drawn, word_text(folder / "tables.docx"), *saved):
+    for text in (page.text, str(page.tags), page.drawn, word_text(report_folder / "tables.docx"), *saved):
         assert not re.search(r"Secret\d|192\.0\.2", text, re.IGNORECASE)
 
 
-def test_saved_tables_have_the_analyses_numbers(folder):
-    table = pd.read_csv(folder / "assets" / "answers.csv")
-    fit = blicket.fit(folder / "study.toml", folder / "data.xlsx", "adults+fixed+lapse", seed=7)
+def test_saved_tables_have_the_analyses_numbers(report_folder):
+    table = pd.read_csv(report_folder / "assets" / "answers.csv")
+    fit = blicket.fit(report_folder / "study.toml", report_folder / "data.xlsx", "adults+fixed+lapse", seed=7)
     assert list(table["observed"]) == pytest.approx([1, 2 / 6, 5 / 6, 0])
     assert list(table["prediction"]) == pytest.approx(list(fit.predictions["prediction"]))
     assert list(table["prediction_low"]) == pytest.approx(list(fit.predictions["low"]))
-    assert (folder / "assets" / "priors.pdf").read_bytes().startswith(b"%PDF")
+    assert (report_folder / "assets" / "priors.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_word_tables_are_in_apa_style(folder):
-    assert (folder / "tables.docx").read_bytes() == (folder / "assets" / "tables.docx").read_bytes()
-    document = docx.Document(folder / "tables.docx")
+def test_word_tables_are_in_apa_style(report_folder):
+    assert (report_folder / "tables.docx").read_bytes() == (
+        report_folder / "assets" / "tables.docx"
+    ).read_bytes()
+    document = docx.Document(report_folder / "tables.docx")
     number, title, note = (paragraph.runs[0] for paragraph in document.paragraphs[:3])
     assert [(run.text, run.bold, run.italic) for run in (number, title, note)] == [
         ("Table 1", True, None),
         ("Participants", None, True),
         ("Note.", None, True),
     ]
-    head, gap, older = ([cell.text for cell in row.cells] for row in document.tables[2].rows)
+    head, gap, older = ([cell.text for cell in row.cells] for row in document.tables[3].rows)
     assert (gap[head.index("Effect")], gap[-1][-1], older[-1][-1].isdigit()) == (".75", "*", True)
     rules = {node.tag.partition("}")[2] for node in document.element.iterfind(".//{*}tcBorders/*")}
     assert rules == {"top", "bottom"}
@@ -206,8 +163,8 @@ def test_sections_that_the_data_cannot_support_say_why(tmp_path):
     assert not re.search("Holm|Clopper|Gaffke|held-out|We left out", page.text)  # none of that was done
 
 
-def test_bad_requests_are_refused_before_anything_is_written(folder, tmp_path):
-    study, data = folder / "study.toml", folder / "data.xlsx"
+def test_bad_requests_are_refused_before_anything_is_written(report_folder, tmp_path):
+    study, data = report_folder / "study.toml", report_folder / "data.xlsx"
     for options, message in (
         ({"out": data}, "is an input"),
         ({"word": data}, "is an input"),
@@ -228,71 +185,3 @@ def test_outputs_never_replace_a_folders_data(tmp_path):
         with pytest.raises(blicket.BlicketError, match="is an input"):
             blicket.report("gweon2010", tmp_path, tmp_path / "report.html", **options)
     assert [path.read_text() for path in tmp_path.iterdir()] == [text]
-
-
-def program(*names):
-    if found := next(filter(None, map(shutil.which, names)), None):
-        return found
-    stop = pytest.fail if os.environ.get("BLICKET_REQUIRE_BROWSER") else pytest.skip
-    return stop(f"no {names[0]} on PATH; install it to test the report in a browser")
-
-
-def check_printed(pdf):
-    """Folded tables are printed, a figure is on the sheet of its caption, and no heading ends a sheet."""
-    printed = subprocess.run([program("pdftotext"), "-layout", pdf, "-"], capture_output=True, check=True)
-    sheets = [" ".join(sheet.split()) for sheet in printed.stdout.decode().split("\f")]
-    for title in ("Answers to each question", "Rows and answers left out", "Each fold Model Fold"):
-        assert any(title in sheet for sheet in sheets), title
-    assert any("@1+1 B 5 0 .00 [.00, .52] 1" in sheet for sheet in sheets)  # counts from a folded table
-    for sheet in sheets:
-        assert ("Held-out log score per answer" in sheet) == ("How far each model" in sheet)
-        assert ("Prior density" in sheet) == ("A curve is higher" in sheet)
-        assert not re.search(r"(Models, best first|Tests|Methods|Design|predictions|Fitted model)$", sheet)
-
-
-def test_in_chromium_it_fits_a_phone_and_prints_whole(folder, tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(
-            executable_path=program("chromium", "chromium-browser", "google-chrome")
-        )
-        tab = browser.new_page(viewport={"width": 360, "height": 700})
-        tab.goto((folder / "report.html").as_uri())
-        tab.pdf(path=tmp_path / "report.pdf")
-        assert tab.locator("#table-responses").is_hidden()
-        tab.locator("summary", has_text="Answers to each question").press("Enter")
-        assert tab.locator("#table-responses").is_visible()
-        tab.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
-        edges = "all => all.map(each => each.getBoundingClientRect().right)"
-        assert max(tab.eval_on_selector_all("tbody td, img, p", edges)) <= 360
-    check_printed(tmp_path / "report.pdf")
-
-
-def test_in_firefox_it_prints_whole(folder, tmp_path):
-    client = pytest.importorskip("websockets.sync.client")
-    # Playwright drives only its own build of Firefox, so this speaks WebDriver BiDi.
-    command = [
-        program("firefox-esr", "firefox"),
-        "--headless",
-        "--profile",
-        tmp_path,
-        "--remote-debugging-port=0",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as firefox:
-        try:
-            address = next(line.split()[-1] for line in firefox.stderr if "BiDi listening" in line)
-            with client.connect(f"{address}/session", max_size=None, proxy=None) as socket:
-
-                def call(method, **params):
-                    socket.send(json.dumps({"id": 1, "method": method, "params": params}))
-                    return json.loads(socket.recv(60))["result"]
-
-                call("session.new", capabilities={})
-                context = call("browsingContext.create", type="tab")["context"]
-                url = (folder / "report.html").as_uri()
-                call("browsingContext.navigate", context=context, url=url, wait="complete")
-                pdf = base64.b64decode(call("browsingContext.print", context=context)["data"])
-        finally:
-            firefox.kill()
-    (tmp_path / "report.pdf").write_bytes(pdf)
-    check_printed(tmp_path / "report.pdf")

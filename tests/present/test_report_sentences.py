@@ -8,11 +8,11 @@ import pytest
 import blicket
 from blicket.models.catalogue import CATALOGUE, build
 from blicket.models.parts import PARTS
+from blicket.present.model_names import describe
 from blicket.present.report.analysis import Analysis
 from blicket.present.report.comparison import best_model, verdict
 from blicket.present.report.effects import Effects, in_words
 from blicket.present.report.fitted import adequacy
-from blicket.present.report.model_names import describe
 from blicket.present.report.names import Names
 from blicket.present.report.notes import plain
 from blicket.present.report.numbers import p_value
