@@ -1,9 +1,10 @@
-"""Finding a browser, and reading what it printed."""
+"""Starting a browser, and reading what it printed."""
 
 import os
 import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
@@ -13,6 +14,15 @@ def program(*names):
         return found
     stop = pytest.fail if os.environ.get("BLICKET_REQUIRE_BROWSER") else pytest.skip
     return stop(f"no {names[0]} on PATH; install it to test in a browser")
+
+
+@contextmanager
+def chromium():
+    playwright = pytest.importorskip("playwright.sync_api", reason="Chromium is driven through Playwright")
+    # The headless shell has no toolbars to draw, which saves a quarter of the time.
+    path = program("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
 
 def check_printed(pdf):

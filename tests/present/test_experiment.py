@@ -9,6 +9,7 @@ import zipfile
 from collections import Counter
 
 import pytest
+from browsers import chromium
 from stand_ins import DataPipe, Device, Jatos
 from test_extending import KEYS, registered  # noqa: F401 (a fixture, which registers the toy task)
 
@@ -16,7 +17,6 @@ import blicket
 from blicket.present.experiment import JSPSYCH_VERSION
 from blicket.study.questions import RULES
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 TABLET = {"viewport": {"width": 768, "height": 1024}, "has_touch": True}
 HOSTILE = "</script><img/src=x/onerror=window.ran=1>{0}$'\"\\"
 
@@ -51,11 +51,8 @@ def lacking(reason):
 
 @pytest.fixture(scope="module")
 def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="the page is driven through Playwright")
-    if not CHROMIUM:
-        lacking("no chromium on PATH; install it to take the experiment in a browser")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+    with chromium() as started:
+        yield started
 
 
 @pytest.fixture(scope="module")

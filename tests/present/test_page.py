@@ -11,7 +11,7 @@ import urllib.request
 import zipfile
 
 import pytest
-from browsers import check_printed, program
+from browsers import check_printed, chromium
 from click.testing import CliRunner
 from page_helpers import HOSTILE, JARGON, free_port, judged, lab_workbook, serving
 
@@ -24,7 +24,6 @@ playwright = pytest.importorskip("playwright.sync_api", reason="the page is driv
 expect = playwright.expect
 expect.set_options(timeout=30_000)
 
-CHROMIUM_OPTIONS = ["--disable-gpu", "--disable-quic"]
 TEXT_WHEN_DRAWN = """async () => {
   for (const end = Date.now() + 30_000; Date.now() < end; await new Promise((go) => setTimeout(go, 10))) {
     if (document.querySelector("main").ariaBusy === "false") return document.body.innerText;
@@ -37,10 +36,8 @@ TRAINING, TEST = "A- B- C- AB- AC+ BC-", "D- D- D- E- DF+ DF+"
 @pytest.fixture(scope="module")
 def context():
     """One window serves every test, since a new one takes longer than most of them."""
-    path = program("chromium", "chromium-browser", "google-chrome")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=path, args=CHROMIUM_OPTIONS)
-        yield browser.new_page(reduced_motion="reduce").context
+    with chromium() as browser:
+        yield browser.new_page().context
 
 
 class User:
