@@ -6,7 +6,7 @@ from typing import Any
 
 import blicket
 from blicket.present.page.work import Comparison, Side
-from blicket.study import Contrast
+from blicket.study import Contrast, Question
 
 _FACTORS = ("group", "condition", "phase", "question")
 
@@ -69,8 +69,10 @@ def question_names(study: blicket.Study) -> list[str]:
 
 def kinds_asked(study: blicket.Study) -> dict[str, str]:
     """One label of each type of question, with what it asks."""
-    examples = {item.question.type: item.question for item in reversed(study.items)}
-    return {each.label: each.type.wording(each) for each in reversed(examples.values())}
+    firsts: dict[str, Question] = {}
+    for item in study.items:
+        firsts.setdefault(item.question.kind, item.question)
+    return {each.label: each.type.wording(each) for each in firsts.values()}
 
 
 def _in_words(cells: Any) -> str:

@@ -53,8 +53,12 @@ class Job:
         (folder / ORDER).write_text(json.dumps(order))
         Status().save(folder)
         command = [sys.executable, "-P", "-m", "blicket.present.page.worker", kind, str(folder)]
+        # After Cancel, joblib tidies up, and would warn in the user's terminal that it had to.
+        environment = os.environ | {"PYTHONWARNINGS": "ignore:resource_tracker"}
         # Its own group holds the processes that it starts. It ends when its input closes, as when we are killed.
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, start_new_session=True, env=environment
+        )
 
     @property
     def seconds(self) -> int:

@@ -33,6 +33,8 @@ def decimals_for(*values: float | None) -> int:
 def estimate(record: Record, key: str, ends: str = "", is_proportion: bool = False) -> tuple[str, str]:
     """A value and its interval, from the columns `{ends}low` and `{ends}high`, with the same decimals."""
     value, low, high = record.get(key), record.get(f"{ends}low"), record.get(f"{ends}high")
+    if low is not None and high is not None and math.isclose(low, high, abs_tol=1e-12):
+        low = high = None  # nothing that was fitted bears on it, and a point is no interval
     decimals = 2 if is_proportion else decimals_for(value, low, high)
     value, low, high = (number(each, decimals, is_proportion) for each in (value, low, high))
     return value, f"[{low}, {high}]" if low and high else ""
