@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blicket.inference.arrays import Array, interpolation
+from blicket.inference.arrays import MIN_LOG, Array, interpolation
 from blicket.inference.priors import Prior
 from blicket.inference.quadrature import Axis, continuous_axis
 
-CUTOFF = 30  # nats into its tails that a narrow prior is followed
+CUTOFF = 30  # nats into its tails that a prior is followed, off the nodes
 _RESOLVED = (
     0.85  # the least standard deviation, in spacings, that the trapezoid rule integrates to about 1e-7
 )
@@ -24,7 +24,6 @@ _SUBDIVISIONS = 64  # of each spacing, in the lattice
 _POINTS = 48  # of the lattice, evenly spread over one prior
 _ORDER = 12  # nodes in each interpolation
 _REACH = {"gamma": (-1e10, 45), "beta": (-1e10, 1e10)}  # logs or logits; only an `extreme` prior goes further
-_MIN_LOG = -200  # a weight's floor, so that no product is subnormal
 
 
 class Weights(NamedTuple):
@@ -35,8 +34,16 @@ class Weights(NamedTuple):
     errors: Array  # (batch, nodes): weights that give the error of interpolation, and are 0 without it
 
 
-def weigh(axis: Axis, prior: Prior, points: int) -> Weights:
-    """The weights of a batch that is a stencil of so many `points` (see `models.learner.Search`)."""
+def weigh(axis: Axis, prior: Prior, points: int, floor: float) -> Weights:
+    """The weights of a batch that is a stencil of so many `points` (see `models.learner.Search`).
+
+    Any that is smaller than the `floor` is 0.
+    """
+    values, steps, errors = _weights(axis, prior, points)
+    return Weights(values * (np.abs(values) > floor), steps, errors * (np.abs(errors) > floor))
+
+
+def _weights(axis: Axis, prior: Prior, points: int) -> Weights:
     natural = prior.natural.reshape(points, -1, prior.natural.shape[1])
     size, errors = natural.shape[1], np.zeros((natural.shape[1], len(axis)))
     if axis.transform is None:
@@ -68,18 +75,20 @@ def _continuous(prior: Prior, statistics: Array, log_widths: Array, derivatives:
 
 def _normalised(logs: Array, scores: Array) -> Array:
     """Weights from their unnormalised logs (batch, nodes), and then their derivatives from those of the logs."""
-    logs = (logs - logs.max(1, keepdims=True))[:, None]
-    weights = np.exp(np.maximum(logs, _MIN_LOG))
+    weights = np.exp(np.maximum(logs - logs.max(1, keepdims=True), MIN_LOG))[:, None]
     weights /= weights.sum(2, keepdims=True)
-    slopes = weights * (logs > _MIN_LOG) * scores
+    slopes = weights * scores
     return np.hstack([weights, slopes - weights * slopes.sum(2, keepdims=True)])
 
 
 def _on_nodes(axis: Axis, prior: Prior, derivatives: bool) -> Array:
     """The trapezoid rule. Mass beyond the axis goes to the node at its end, where the likelihood has levelled off."""
     wide = _extended(axis)
-    values = _continuous(prior, wide.statistics, wide.log_widths, derivatives)
     first, last = axis.index[[0, -1]] - wide.index[0]
+    low, high = np.searchsorted(wide.positions, prior.tail_bounds(CUTOFF))
+    used = slice(min(low, first), max(high, last + 1))
+    values = _continuous(prior, wide.statistics[:, used], wide.log_widths[used], derivatives)
+    first, last = first - used.start, last - used.start
     values[..., first] += values[..., :first].sum(2)
     values[..., last] += values[..., last + 1 :].sum(2)
     return values[..., first : last + 1]
@@ -87,15 +96,15 @@ def _on_nodes(axis: Axis, prior: Prior, derivatives: bool) -> Array:
 
 def _interpolated(axis: Axis, prior: Prior, derivatives: bool) -> tuple[Array, Array]:
     """The trapezoid rule on every so many points of the lattice, as many as just cover the prior; and its errors."""
-    lattice, positions, to_nodes = _lattice(axis)
-    low, high = np.searchsorted(positions, prior.tails(CUTOFF))
+    lattice, nodes, shares = _lattice(axis)
+    low, high = np.searchsorted(lattice.positions, prior.tails(CUTOFF))
     stride = ((high - low) // _POINTS + 1)[:, None]
     index = (low + high)[:, None] // 2 + stride * (np.arange(_POINTS) - _POINTS // 2)
     index = index.clip(0, len(lattice) - 1)
     values = _continuous(prior, lattice.statistics[:, index], lattice.log_widths[index], derivatives)
     size, count = values.shape[:2]
     # Each point's weight goes to the nodes around it: first at the full order, and then the error.
-    nodes, shares = to_nodes[0][index], to_nodes[1][:, index]
+    nodes, shares = nodes[index], shares[:, index]
     bins = (nodes + len(axis) * np.arange(size)[:, None, None]).ravel()
     spread = [*(values[:, k, :, None] * shares[0] for k in range(count)), values[:, 0, :, None] * shares[1]]
     *found, errors = (np.bincount(bins, own.ravel(), size * len(axis)).reshape(size, -1) for own in spread)
@@ -110,10 +119,8 @@ def _extended(axis: Axis) -> Axis:
 
 
 @lru_cache(maxsize=16)
-def _lattice(axis: Axis) -> tuple[Axis, Array, tuple[Array, Array]]:
-    """The axis subdivided, each point's log or logit, and the nodes (points, order) that it is interpolated from,
-    with their weights and errors (2, points, order).
-    """
+def _lattice(axis: Axis) -> tuple[Axis, Array, Array]:
+    """The axis subdivided, the nodes around each point (points, order), and their weights and errors (2, …)."""
     assert axis.transform
     first, last = (_SUBDIVISIONS * axis.index[[0, -1]]).tolist()
     lattice = continuous_axis(axis.transform, axis.spacing / _SUBDIVISIONS, first, last)
@@ -121,6 +128,4 @@ def _lattice(axis: Axis) -> tuple[Axis, Array, tuple[Array, Array]]:
     (nodes, weights), (fewer, rougher) = (interpolation(places, len(axis), n) for n in (_ORDER, _ORDER - 2))
     errors = weights.copy()
     errors[np.arange(len(nodes))[:, None], fewer - nodes[:, :1]] -= rougher
-    logs = lattice.statistics
-    positions = logs[0] if axis.transform.kind == "gamma" else logs[0] - logs[1]
-    return lattice, positions, (nodes, np.stack([weights, errors]))
+    return lattice, nodes, np.stack([weights, errors])
