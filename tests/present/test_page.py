@@ -133,11 +133,15 @@ def test_work_survives_reload_and_back_and_a_link_reproduces_it(user, address):
     user.press("Materials")
     expect(user.find("textbox", "Participants in all")).to_have_value("12")
     user.press("Study")
+    before = user.page.url
+    user.type("Title", "Edited last")
+    expect(user.page).not_to_have_url(before)
 
     link, other = user.page.url, User.new(user.page, address)
     other.start("Box of balls")
     other.page.goto(link)
     expect(other.belief("D")).to_have_text(right)
+    expect(other.find("textbox", "Title")).to_have_value("Edited last")
     other.press("Undo")  # their own work was not lost to the link
     expect(other.belief("yellow")).to_have_count(2)
 

@@ -15,7 +15,7 @@ from blicket.present.report.effects import Effects, in_words
 from blicket.present.report.fitted import adequacy
 from blicket.present.report.names import Names
 from blicket.present.report.notes import plain
-from blicket.present.report.numbers import p_value
+from blicket.present.report.numbers import p_value, with_interval
 from blicket.present.report.parameters import definitions
 
 CONDITIONS = {name: {"phases": [{"events": "A+ B-", "ask": "A B"}]} for name in ("x, y", "z")}
@@ -134,3 +134,8 @@ def test_notes_do_not_speak_of_flags():
         "have the file read that way."
     )
     assert plain("It is too large. Use fewer, as in --model x.") == "It is too large."
+
+
+def test_a_prediction_that_no_fitted_number_bears_on_has_no_interval():
+    assert with_interval({"model": 72.06, "low": 72.06, "high": 72.06}, "model") == "72.06"
+    assert with_interval({"model": 72.06, "low": 72.059, "high": 72.061}, "model") == "72.06 [72.06, 72.06]"

@@ -1,6 +1,7 @@
 // What outlasts the page: the address, Undo and the latest work. Only links are stored, and never `data`.
 
 const MAX_UNDO = 200;
+const SETTLE = 300; // milliseconds without an edit
 
 function read(storage, name) {
   try {
@@ -24,9 +25,20 @@ export function inAddress() {
   return step ? { step, link, data: null } : null;
 }
 
+function setAddress({ step, link }, isNewStep) {
+  const address = `#${step}/${link}`;
+  if (address === location.hash && history.state) return;
+  try {
+    history[isNewStep ? "pushState" : "replaceState"]({ ours: true }, "", address);
+  } catch {
+    // browsers limit how often the address may change
+  }
+}
+
 /** The states before and after the present one. */
 export class Memory {
   #tab = read("sessionStorage", "blicket") ?? {};
+  #addressChanges;
   past = this.#tab.past ?? [];
   future = [];
   visit = this.#tab.visit ?? "";
@@ -51,12 +63,12 @@ export class Memory {
     const past = this.past.filter((each, at) => each.link !== (this.past[at + 1] ?? state).link);
     write("sessionStorage", "blicket", { state: bare(state), past: past.map(bare), visit: this.visit });
     if (isEdit) write("localStorage", "blicket", bare(state));
-    const address = `#${state.step}/${state.link}`;
-    if (address === location.hash && history.state) return;
-    try {
-      history[isNewStep ? "pushState" : "replaceState"]({ ours: true }, "", address);
-    } catch {
-      // browsers limit how often the address may change, and a reload goes by the tab's own copy
+    clearTimeout(this.#addressChanges);
+    // Changing the address is slow, so a mere edit waits. Meanwhile a reload goes by the tab's own copy.
+    if (!isNewStep && history.state && inAddress()?.step === state.step) {
+      this.#addressChanges = setTimeout(() => setAddress(state, false), SETTLE);
+    } else {
+      setAddress(state, isNewStep);
     }
   }
 }

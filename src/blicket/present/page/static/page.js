@@ -6,6 +6,7 @@ import { morph } from "./morph.js";
 
 const POLL = 400; // milliseconds between looks at a running job
 const RETRY = 500; // and between tries to connect
+const PATIENCE = 350; // and before a wait is shown, since restyling the screen would slow a quick reply
 const LOST =
   "The connection to blicket is lost, so its numbers are hidden. Your work is kept. " +
   "Start blicket again, and this page will carry on by itself.";
@@ -18,7 +19,7 @@ const memory = new Memory();
 const queue = [];
 const edited = new Set();
 let state = memory.opening();
-let socket, sent, typing, poll, noticeEnds;
+let socket, sent, typing, poll, noticeEnds, waitShows;
 
 function connect() {
   socket = new WebSocket(`ws://${location.host}/socket?visit=${memory.visit}`);
@@ -38,11 +39,22 @@ function showConnection(isOpen) {
   for (const part of [main, document.querySelector("header")]) part.inert = !isOpen;
 }
 
+function setBusy(isBusy) {
+  main.ariaBusy = String(isBusy);
+  if (isBusy) {
+    waitShows ??= setTimeout(() => main.classList.add("waiting"), PATIENCE);
+  } else {
+    clearTimeout(waitShows);
+    waitShows = null;
+    main.classList.remove("waiting");
+  }
+}
+
 function enqueue(entry) {
   // A dragged slider's positions that it has already left are never computed.
   if (entry.isTyping && queue.at(-1)?.control === entry.control) queue.pop();
   queue.push(entry);
-  if (entry.action || entry.move) main.ariaBusy = "true";
+  if (entry.action || entry.move) setBusy(true);
   sendNext();
 }
 
@@ -78,7 +90,8 @@ async function receive(reply) {
   sent = null;
   clearTimeout(poll);
   if (reply.running) poll = setTimeout(() => enqueue({}), POLL);
-  main.ariaBusy = String(queue.length > 0);
+  setBusy(false);
+  if (queue.length) setBusy(true);
   sendNext();
 }
 
