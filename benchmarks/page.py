@@ -1,7 +1,8 @@
 """How soon the live page redraws, measured in headless Chromium: python benchmarks/page.py
 
-Each time runs from the control's event to the first frame painted with the new beliefs. Every slider
-position and event is new to the server, so none is answered from its cache.
+Each time runs from the control's event to the first frame painted with the new beliefs. The machine's
+ranking of tests follows, and is timed too. Every slider position and event is new to the server, so none is
+answered from its cache.
 """
 
 import re
@@ -10,6 +11,7 @@ import statistics
 import subprocess
 import sys
 from itertools import product
+from typing import NamedTuple
 
 from playwright.sync_api import Page, sync_playwright
 
@@ -21,22 +23,37 @@ OTHERS = {
     "contingency": ".trials button",
 }
 
-TIMED = """(control, steps) => new Promise((done) => {
-  const main = document.querySelector("main"), start = performance.now();
-  new MutationObserver((_, observer) => {
-    if (main.ariaBusy === "true") return;
-    observer.disconnect();
-    requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
-  }).observe(main, { attributeFilter: ["aria-busy"] });
-  if (!steps) return control.click();
-  control.stepUp(steps);
-  control.dispatchEvent(new Event("input", { bubbles: true }));
-})"""
+TIMED = """async (control, steps) => {
+  const idle = (element) => new Promise((done) => {
+    new MutationObserver((_, observer) => {
+      if (element.ariaBusy === "true") return;
+      observer.disconnect();
+      done();
+    }).observe(element, { attributeFilter: ["aria-busy"] });
+  });
+  const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  const start = performance.now(), replied = idle(document.querySelector("main"));
+  if (steps) control.stepUp(steps);
+  steps ? control.dispatchEvent(new Event("input", { bubbles: true })) : control.click();
+  await replied;
+  const tests = document.querySelector("#tests[aria-busy=true]"), ranked = tests && idle(tests);
+  await painted();
+  const curves = performance.now() - start;
+  if (ranked) await ranked.then(painted);
+  return [curves, performance.now() - start];
+}"""
 
 
-def timed(page: Page, selector: str, steps: int = 0) -> float:
+class Times(NamedTuple):
+    """Milliseconds until the curves are painted, and until the ranking of tests is too."""
+
+    curves: float
+    whole: float
+
+
+def timed(page: Page, selector: str, steps: int = 0) -> Times:
     page.wait_for_timeout(100)
-    return page.locator(selector).first.evaluate(TIMED, steps)
+    return Times(*page.locator(selector).first.evaluate(TIMED, steps))
 
 
 def open_example(page: Page, name: str) -> None:
@@ -49,11 +66,11 @@ def slider(index: int) -> str:
     return f"[type=range] >> nth={index}"
 
 
-def sliders(page: Page, steps: int) -> list[float]:
+def sliders(page: Page, steps: int) -> list[Times]:
     return [timed(page, slider(index), steps) for index in range(page.locator("[type=range]").count())]
 
 
-def events(page: Page, tests: list[tuple[str, str]]) -> list[float]:
+def events(page: Page, tests: list[tuple[str, str]]) -> list[Times]:
     times = []
     for objects, outcome in tests:
         for letter in objects:
@@ -62,7 +79,7 @@ def events(page: Page, tests: list[tuple[str, str]]) -> list[float]:
     return times
 
 
-def machine(page: Page, design: str) -> dict[str, list[float]]:
+def machine(page: Page, design: str) -> dict[str, list[Times]]:
     def reset() -> None:
         open_example(page, "lucas2014")
         timed(page, f".tab:text-is('{design}')")
@@ -79,7 +96,7 @@ def machine(page: Page, design: str) -> dict[str, list[float]]:
     return times
 
 
-def tenfold(page: Page) -> dict[str, list[float]]:
+def tenfold(page: Page) -> dict[str, list[Times]]:
     """Experiment 1's conjunctive condition with ten times the events in each phase."""
     open_example(page, "lucas2014")
     for box in page.locator("textarea").all():
@@ -88,7 +105,7 @@ def tenfold(page: Page) -> dict[str, list[float]]:
     return {"event": events(page, [("D", "-")] * 3), "slider": [timed(page, slider(i), 2) for i in range(3)]}
 
 
-def other_task(page: Page, name: str) -> dict[str, list[float]]:
+def other_task(page: Page, name: str) -> dict[str, list[Times]]:
     open_example(page, name)
     return {
         "event": [timed(page, OTHERS[name]) for _ in range(5)],
@@ -107,13 +124,15 @@ def main() -> None:
             times |= {name: other_task(page, name) for name in OTHERS} | {"120 events": tenfold(page)}
         finally:
             server.terminate()
-    print(f"{'design':18}{'change':11}{'n':>3}{'median ms':>11}{'worst ms':>10}{f'over {NOTICEABLE}':>10}")
+    print(f"{'':32}{'curves, ms':^24}{'with the ranking':>18}")
+    head = f"{'design':18}{'change':11}{'n':>3}{'median':>8}{'worst':>7}{f'over {NOTICEABLE}':>9}"
+    print(f"{head}{'median':>11}{'worst':>7}")
     for design, changes in times.items():
         for change, each in changes.items():
-            late = sum(time > NOTICEABLE for time in each)
-            print(
-                f"{design:18}{change:11}{len(each):3}{statistics.median(each):11.0f}{max(each):10.0f}{late:10}"
-            )
+            curves, whole = zip(*each, strict=True)
+            late = sum(time > NOTICEABLE for time in curves)
+            row = f"{design:18}{change:11}{len(each):3}{statistics.median(curves):8.0f}{max(curves):7.0f}{late:9}"
+            print(f"{row}{statistics.median(whole):11.0f}{max(whole):7.0f}")
 
 
 if __name__ == "__main__":

@@ -197,6 +197,12 @@ def test_undo_takes_back_the_last_action_whatever_it_was(user):
     user.wait()
     assert user.events() == ["A- AB+"]
     expect(user.page.locator(".machine.lit")).to_be_visible()
+    best = blicket.suggest({"conditions": {"c": {"phases": [{"events": "A- AB+"}]}}}, "children").tables[
+        "tests"
+    ][0]
+    expect(user.page.locator("#tests td").first).to_have_text(
+        f"{best['test']} {best['information']:.3f} bits"
+    )
 
     user.press("New phase")
     assert user.page.locator("figure h3").all_inner_texts() == ["One", "Two", "Three or more"]

@@ -217,6 +217,9 @@ def test_a_curve_that_grows_event_by_event_is_the_same_as_one_drawn_whole(client
 def test_the_rules_curve_and_the_best_tests_are_the_librarys(client):
     study = blicket.load_study("lucas2014").only("exp1_conjunctive")
     client("open_example", "lucas2014")("assign", "work", "settings", "about", "form")
+    assert client.reply.unfinished
+    assert "bits" not in client.text  # no earlier ranking stands in for it
+    assert not client().reply.unfinished
     for name, shown in zip(("children", "adults"), client.curve("Two"), strict=True):
         rule = blicket.infer(study, name, curve=True, show="rule").rule.query("phase == 'test'")
         assert shown == [f"{value:.2f}" for value in rule.conjunctive]

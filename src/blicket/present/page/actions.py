@@ -22,6 +22,8 @@ class Page:
     step: str
     notice: str = ""
     download: tuple[str, str] | None = None  # its name and its text
+    has_acted: bool = False  # then someone is waiting, and what is slow to draw is left for the next request
+    is_unfinished: bool = False  # something was left
 
 
 ACTIONS: dict[str, Callable[..., None]] = {}

@@ -36,6 +36,7 @@ _ROUND = [
     float(f"{digits}e{power}") for power in range(-3, 4) for digits in (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 ]
 
+type Ranking = Sequence[dict[str, Any]]
 type _Moved = tuple[tuple[str, float], ...]
 
 
@@ -50,12 +51,15 @@ class Line(NamedTuple):
 
 @dataclass
 class Beliefs:
-    """Curves about the `objects`, and `others` such as the rule, by title. `tests` are each learner's best."""
+    """Curves about the `objects`, and `others` such as the rule, by title.
+
+    `tests` are each learner's best, or None while they have still to be ranked.
+    """
 
     events: Sequence[Event]
     objects: dict[str, list[Line]] = field(default_factory=lambda: defaultdict(list))
     others: dict[str, list[Line]] = field(default_factory=lambda: defaultdict(list))
-    tests: dict[str, Sequence[dict[str, Any]]] = field(default_factory=dict)
+    tests: dict[str, Ranking | None] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
     @property
@@ -167,13 +171,22 @@ def _other_curves(condition: Condition, name: str, moved: _Moved) -> dict[str, l
     return curves
 
 
-@lru_cache(maxsize=64)
-def _best_tests(condition: Condition, name: str, moved: _Moved, about: Any) -> Sequence[dict[str, Any]]:
-    model = learner(name, {name: dict(moved)})
-    return blicket.suggest(blicket.Study((condition,)), model, about=about, top=3).tables["tests"]
+@lru_cache(maxsize=16)
+def _rankings(name: str, moved: _Moved) -> dict[object, Ranking]:
+    """A learner's best tests so far, by the condition and what they teach about."""
+    return {}
 
 
-def beliefs_in_view(work: Work, condition: Condition) -> Beliefs:
+def _best_tests(condition: Condition, name: str, moved: _Moved, about: Any, may_rank: bool) -> Ranking | None:
+    known = _rankings(name, moved)
+    if may_rank and (condition, about) not in known:
+        study, model = blicket.Study((condition,)), learner(name, {name: dict(moved)})
+        known[condition, about] = blicket.suggest(study, model, about=about, top=3).tables["tests"]
+    return known.get((condition, about))
+
+
+def beliefs_in_view(work: Work, condition: Condition, *, may_rank: bool) -> Beliefs:
+    """Ranking tests takes as long as the curves, so unless it `may_rank`, only known rankings are given."""
     _check_size(condition)
     task, colours, asking = TASKS[work.task], learner_colours(work), _asking_about_all(condition)
     last = asking.phases[-1]
@@ -185,7 +198,7 @@ def beliefs_in_view(work: Work, condition: Condition) -> Beliefs:
         try:
             curves = curves_of(asking, name, moved)
             if work.task == "causal" and 0 < len(objects) <= MAX_SUGGESTED:
-                found.tests[label] = _best_tests(condition, name, moved, work.settings.about)
+                found.tests[label] = _best_tests(condition, name, moved, work.settings.about, may_rank)
         except BlicketError as error:
             found.problems.append(f"{label}: {plain(error)}")
             continue

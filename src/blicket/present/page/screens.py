@@ -46,7 +46,7 @@ class Request(msgspec.Struct):
 
 
 class Reply(msgspec.Struct):
-    """The browser sends the `missing` uploads, and asks again soon if a job is `running`."""
+    """The browser sends the `missing` uploads, and asks again if a job is `running` or the screen `unfinished`."""
 
     visit: str
     link: str
@@ -58,6 +58,7 @@ class Reply(msgspec.Struct):
     download: tuple[str, str] | None
     missing: list[str]
     running: bool
+    unfinished: bool
 
 
 class Outcome(NamedTuple):
@@ -72,7 +73,8 @@ def respond(request: Request, visit: Visit) -> Reply:
     data = msgspec.json.encode(visit.data if request.data is None else request.data)
 
     def unchanged(work: Work) -> Page:
-        return Page(work, msgspec.json.decode(data, type=Data), visit, request.step)
+        own = msgspec.json.decode(data, type=Data)
+        return Page(work, own, visit, request.step, has_acted=bool(request.action))
 
     try:
         page, refusal = unchanged(from_link(request.link)), ""
@@ -97,6 +99,7 @@ def respond(request: Request, visit: Visit) -> Reply:
         page.download,
         visit.missing(),
         bool(running),
+        page.is_unfinished,
     )
 
 
@@ -180,7 +183,10 @@ def _study(page: Page) -> Context:
     work, found, shelf = page.work, None, list(beliefs.LETTERS)
     condition, problem = _attempt(lambda: beliefs.in_view(work))
     if condition:
-        found, problem = _attempt(lambda: beliefs.beliefs_in_view(work, condition))
+        found, problem = _attempt(
+            lambda: beliefs.beliefs_in_view(work, condition, may_rank=not page.has_acted)
+        )
+        page.is_unfinished = found is not None and None in found.tests.values()
         shelf = beliefs.shelf(condition)
     return {
         "condition": condition,

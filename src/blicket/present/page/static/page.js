@@ -5,6 +5,7 @@ import { Memory, inAddress } from "./memory.js";
 import { morph } from "./morph.js";
 
 const POLL = 400; // milliseconds between looks at a running job
+const FINISH = 40; // and before asking for the rest of a screen, so that a dragged slider comes first
 const RETRY = 500; // and between tries to connect
 const PATIENCE = 350; // and before a wait is shown, since restyling the screen would slow a quick reply
 const LOST =
@@ -53,6 +54,7 @@ function setBusy(isBusy) {
 function enqueue(entry) {
   // A dragged slider's positions that it has already left are never computed.
   if (entry.isTyping && queue.at(-1)?.control === entry.control) queue.pop();
+  clearTimeout(poll); // its reply will ask again if need be
   queue.push(entry);
   if (entry.action || entry.move) setBusy(true);
   sendNext();
@@ -89,7 +91,7 @@ async function receive(reply) {
   }
   sent = null;
   clearTimeout(poll);
-  if (reply.running) poll = setTimeout(() => enqueue({}), POLL);
+  if (reply.running || reply.unfinished) poll = setTimeout(() => enqueue({}), reply.unfinished ? FINISH : POLL);
   setBusy(false);
   if (queue.length) setBusy(true);
   sendNext();
