@@ -6,7 +6,7 @@ from typing import Any
 
 import blicket
 from blicket.present.page.work import Comparison, Side
-from blicket.study import Contrast
+from blicket.study import Contrast, Question
 
 _FACTORS = ("group", "condition", "phase", "question")
 
@@ -65,6 +65,14 @@ def question_names(study: blicket.Study) -> list[str]:
     times = Counter((place["condition"], place["question"]) for place in places)
     phased = [f"{p['phase']}:{p['question']}" for p in places if times[p["condition"], p["question"]] > 1]
     return list(dict.fromkeys([*(place["question"] for place in places), *phased]))
+
+
+def kinds_asked(study: blicket.Study) -> dict[str, str]:
+    """One label of each type of question, with what it asks."""
+    firsts: dict[str, Question] = {}
+    for item in study.items:
+        firsts.setdefault(item.question.kind, item.question)
+    return {each.label: each.type.wording(each) for each in firsts.values()}
 
 
 def _in_words(cells: Any) -> str:

@@ -15,8 +15,8 @@ from blicket.present.page import beliefs, comparisons, drafts, orders, reading, 
 from blicket.present.page import data_actions as data_actions  # importing these two registers their actions
 from blicket.present.page import study_actions as study_actions
 from blicket.present.page.actions import ACTIONS, Page
-from blicket.present.page.jobs import Status
-from blicket.present.page.messages import plain
+from blicket.present.page.jobs import Status, is_full_disk
+from blicket.present.page.messages import NO_ROOM, plain
 from blicket.present.page.visits import Visit
 from blicket.present.page.work import MAX_FILES, MAX_MEGABYTES, Data, Work, from_link, to_link
 
@@ -46,7 +46,7 @@ class Request(msgspec.Struct):
 
 
 class Reply(msgspec.Struct):
-    """The browser sends the `missing` uploads, and asks again soon if a job is `running`."""
+    """The browser sends the `missing` uploads, and asks again if a job is `running` or the screen `unfinished`."""
 
     visit: str
     link: str
@@ -58,6 +58,7 @@ class Reply(msgspec.Struct):
     download: tuple[str, str] | None
     missing: list[str]
     running: bool
+    unfinished: bool
 
 
 class Outcome(NamedTuple):
@@ -72,7 +73,8 @@ def respond(request: Request, visit: Visit) -> Reply:
     data = msgspec.json.encode(visit.data if request.data is None else request.data)
 
     def unchanged(work: Work) -> Page:
-        return Page(work, msgspec.json.decode(data, type=Data), visit, request.step)
+        own = msgspec.json.decode(data, type=Data)
+        return Page(work, own, visit, request.step, has_acted=bool(request.action))
 
     try:
         page, refusal = unchanged(from_link(request.link)), ""
@@ -97,6 +99,7 @@ def respond(request: Request, visit: Visit) -> Reply:
         page.download,
         visit.missing(),
         bool(running),
+        page.is_unfinished,
     )
 
 
@@ -108,7 +111,9 @@ def _act(page: Page, name: str, *arguments: Any) -> str:
         from_link(to_link(page.work))  # what could not be read back must not replace the link
     except BlicketError as error:
         return plain(error)
-    except Exception:
+    except Exception as error:
+        if is_full_disk(error):
+            return NO_ROOM
         _LOG.exception("The action %s failed.", name)
         return _OUR_FAULT
     return ""
@@ -178,7 +183,10 @@ def _study(page: Page) -> Context:
     work, found, shelf = page.work, None, list(beliefs.LETTERS)
     condition, problem = _attempt(lambda: beliefs.in_view(work))
     if condition:
-        found, problem = _attempt(lambda: beliefs.beliefs_in_view(work, condition))
+        found, problem = _attempt(
+            lambda: beliefs.beliefs_in_view(work, condition, may_rank=not page.has_acted)
+        )
+        page.is_unfinished = found is not None and None in found.tests.values()
         shelf = beliefs.shelf(condition)
     return {
         "condition": condition,
@@ -195,7 +203,8 @@ def _study(page: Page) -> Context:
 
 def _predictions(page: Page) -> Context:
     ticked = orders.ticked(page.work, page.work.settings.accounts)
-    return _whole_study(page.work) | _job(page, "predictions") | {"ticked": ticked}
+    context = _whole_study(page.work) | _job(page, "predictions")
+    return context | {"ticked": ticked, "kinds_asked": comparisons.kinds_asked(context["study"])}
 
 
 def _sample_size(page: Page) -> Context:

@@ -1,7 +1,6 @@
 """Numbers and lists as the APA writes them."""
 
 import math
-from collections.abc import Iterable
 
 from blicket.results import Record
 
@@ -34,6 +33,8 @@ def decimals_for(*values: float | None) -> int:
 def estimate(record: Record, key: str, ends: str = "", is_proportion: bool = False) -> tuple[str, str]:
     """A value and its interval, from the columns `{ends}low` and `{ends}high`, with the same decimals."""
     value, low, high = record.get(key), record.get(f"{ends}low"), record.get(f"{ends}high")
+    if low is not None and high is not None and math.isclose(low, high, abs_tol=1e-12):
+        low = high = None  # nothing that was fitted bears on it, and a point is no interval
     decimals = 2 if is_proportion else decimals_for(value, low, high)
     value, low, high = (number(each, decimals, is_proportion) for each in (value, low, high))
     return value, f"[{low}, {high}]" if low and high else ""
@@ -62,14 +63,6 @@ def p_is(p: float) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
-
-
-def listed(items: Iterable[str], most: int | None = None) -> str:
-    """`a, b and c`, or with `most` of 1, `a and 2 others`."""
-    items = list(items)
-    if most is not None and len(items) > most + 1:
-        items = [*items[:most], f"{len(items) - most} others"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def capitalised(text: str) -> str:
