@@ -52,6 +52,7 @@ def test_separate_modes_get_their_shares():
 
 def test_chains_that_disagree_are_refused(monkeypatch):
     monkeypatch.setattr(mcmc, "_either", lambda moves, new, old: old)
+    monkeypatch.setattr(mcmc, "_PROPOSALS", 1)
     monkeypatch.setattr(mcmc, "MAX_STEPS", 2000)
     rng = np.random.default_rng(0)
     with pytest.raises(BlicketError, match="did not converge in 2,000 steps"):

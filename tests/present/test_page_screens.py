@@ -232,12 +232,7 @@ EDITS = {
     "causal": ([["add_event", "A- AB+"]], [["add_event", "A+"]], "B", None),
     "sampling": ([["add_event", "blue+"]], [["add_event", "blue+ blue+"]], "yellow", None),
     "ordered": ([["add_event", "tiny+"]], [["add_event", "huge+"]], "large", 2),
-    "contingency": (
-        [["add_trial", 0], ["set_field", 0, None, "ask_link", True]],
-        [["add_trial", 1]],
-        "link",
-        10,
-    ),
+    "contingency": ([["add_trial", 0]], [["add_trial", 1]], "strength", 10),
 }
 
 

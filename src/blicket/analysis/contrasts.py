@@ -242,7 +242,7 @@ def run_contrasts(
                 notes.append(REPEATED)
             if estimate.is_widened[0]:
                 notes.append(
-                    f'"{hypothesis.label}": nearly all the people in a sample agree, so its variance is raised '
+                    f'"{hypothesis.label}": a sample is small or nearly unanimous, so its variance is raised '
                     "as in Wilson's interval."
                 )
     if not tables["tests"]:

@@ -21,9 +21,9 @@ from blicket.fitting.proposal import Proposal, proposals
 from blicket.inference.arrays import Array
 from blicket.progress import track
 
-CHAINS, DRAWS = 8, 500  # the draws that are kept of each chain; a longer run is thinned
+CHAINS, DRAWS = 4, 1000  # the draws that are kept of each chain; a longer run is thinned
 MAX_STEPS = 32_000  # of each chain
-_PROPOSALS, _JUMPING_STEPS = 3, 2000  # the most that are tried with jumps alone
+_PROPOSALS, _JUMPING_STEPS = 3, 8000  # the most that are tried with jumps alone
 _MAX_R_HAT, _MIN_EFFECTIVE = 1.01, 400  # as advised by Vehtari et al. (2021)
 _MIN_EFFICIENCY = 0.1  # of a proposal, for jumps alone to be worth trying
 _WARM_UP = 50  # steps that are dropped, and trajectories that are tuned on

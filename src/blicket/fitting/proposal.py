@@ -16,8 +16,8 @@ from blicket.progress import track
 _DEGREES = 3  # of freedom; the tails must be heavier than the posterior's
 _INFLATION = 1.05  # of each fitted scale, for the same reason
 _ROUNDS, _DRAWS = 8, 1000  # at most, for each proposal that is given out; and the draws in each
-_GOOD_ENOUGH = 0.45  # an efficiency past which a further round would cost more than it saves
-_NEW, _NEW_SHARE = 3, 0.04  # components that a round adds, and the share of each
+_GOOD_ENOUGH = 0.55  # an efficiency past which a further round would cost more than it saves
+_NEW, _NEW_SHARE = 5, 0.03  # components that a round adds, and the share of each
 _NEIGHBOURS = 4  # for each dimension; their spread is a new component's
 _MAX_COMPONENTS = 40
 _EM_STEPS, _EM_POINTS = 4, 5000  # in each round

@@ -30,7 +30,7 @@ class Expected(Learner):
     ends: tuple[tuple[float, float], ...]
     limits: Scale
 
-    beliefs = ("judgment", "activates")
+    beliefs = ("judgment", "activates", "strength")
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -41,7 +41,15 @@ class Expected(Learner):
         start, end = np.array([ends[query] for query in queries]).T
         mean, (low, high) = start + values[POSITION.name][:, None] * (end - start), self.limits
         # A count's mean is the odds of the belief, and other answers lie as far along their scale as it does.
-        return mean / (1 + mean) if math.isinf(high) else ((mean - low) / (high - low)).clip(0, 1)
+        if math.isinf(high):
+            return mean / (1 + mean)
+        along = ((mean - low) / (high - low)).clip(0, 1)
+        # A strength has a sign: the mean's on a scale that has one, or else that of the direction asked about.
+        is_strength = np.array([query.belief == "strength" for query in queries])
+        if low < 0:
+            return np.where(is_strength, mean / np.where(mean < 0, -low, high), along)
+        prevents = np.array([query.episode.setup == "preventive" for query in queries])
+        return np.where(is_strength & prevents, -along, along)
 
 
 def expected_model(
