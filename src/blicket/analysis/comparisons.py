@@ -144,7 +144,7 @@ def compare_cells(
         )
     if any(record["test"] == "gee" for record in records):
         notes.append(
-            "Where nearly all the people in a sample agree, `gee` replaces the t test, as for a contrast."
+            "Where few people differ from a sample's commonest score, `gee` replaces the t test, as for a contrast."
         )
     if not responses.has_people:
         notes.insert(0, "Summaries have no people in them, so questions are not compared with each other.")

@@ -242,8 +242,8 @@ def run_contrasts(
                 notes.append(REPEATED)
             if estimate.is_widened[0]:
                 notes.append(
-                    f'"{hypothesis.label}": a sample is small or nearly unanimous, so its variance is raised '
-                    "as in Wilson's interval."
+                    f'"{hypothesis.label}": few people in a sample differ from its commonest score, so its variance is '
+                    "raised as in Wilson's interval."
                 )
     if not tables["tests"]:
         first = tables["skipped"][0]

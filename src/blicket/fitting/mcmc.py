@@ -69,8 +69,9 @@ def _run(steps: Iterator[_State], most: int) -> Array | None:
 def _has_converged(draws: Array) -> bool:
     """By the rank-normalised split R-hat, and the effective sample size in the bulk and in the tails."""
     stats, chains = require("arviz_stats.base", "posterior").array_stats, draws.transpose(2, 0, 1)
-    effective = stats.ess(chains, method="bulk"), stats.ess(chains, method="tail", prob=(0.05, 0.95))
-    return bool(np.max(stats.rhat(chains)) < _MAX_R_HAT and np.min(effective) > _MIN_EFFECTIVE)
+    with np.errstate(divide="ignore", invalid="ignore"):  # chains that never moved have no variance
+        effective = stats.ess(chains, method="bulk"), stats.ess(chains, method="tail", prob=(0.05, 0.95))
+        return bool(np.max(stats.rhat(chains)) < _MAX_R_HAT and np.min(effective) > _MIN_EFFECTIVE)
 
 
 def _jumps(

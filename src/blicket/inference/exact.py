@@ -95,12 +95,10 @@ class Integrator:
 
     def __init__(self, form: Form, exponent: float, tolerance: float = TOLERANCE) -> None:
         self.form, self.exponent = form, exponent
-        self._margin = 2 * math.log(
-            TOLERANCE / tolerance
-        )  # nats; truncation may lose as much as the spacing does
-        self._tabulator = lru_cache(maxsize=3)(Tabulator)
         self.tolerance = tolerance if form.smooth else _NONSMOOTH_TOLERANCE
         self._looseness = tolerance / TOLERANCE if form.smooth else 1
+        self._margin = -2 * math.log(self._looseness)  # nats; truncation may lose as much as spacing does
+        self._tabulator = lru_cache(maxsize=3)(Tabulator)
 
     def with_margin(self, margin: float) -> Self:
         """A copy for which what is truncated must be so many more nats below the evidence."""
