@@ -106,3 +106,11 @@ def test_a_gradient_integrates_each_prior_once(monkeypatch):
     monkeypatch.setattr(surrogate, "_bilinear", counted)
     objective.derivatives(objective.design.centre + np.array([[0], [0.1]]), objective.weights())
     assert rows == [2]
+
+
+@pytest.mark.parametrize(
+    ("name", "free"),
+    [("sparse_strong", ("alpha", "evidence_weight")), ("causal_support", ("strength_size",))],
+)
+def test_the_priors_of_contingency_models(name, free):
+    check(objective_of(STUDIES["contingency"][0], blicket.load_model(name).free(*free)))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from blicket.fitting.dataset import Dataset
-from blicket.fitting.differences import Stencil
+from blicket.fitting.differences import STEP, Stencil
 from blicket.fitting.objective import LeastSquares, Objective
 from blicket.fitting.patterns import one_hot
 from blicket.inference.arrays import Array, chunks
@@ -21,7 +21,7 @@ _FEWEST, _MOST = 10, 60  # people in each group and condition of a replicate, if
 _PEOPLE_FOR_INFORMATION = 1500  # enough to know the Fisher information to within a few percent
 _SLIGHT_PRIOR = 0.01  # its weight in that information, which may have none in some directions
 _NEGLIGIBLE = 1  # a discrepancy that only the prior may have left, as in a model that can match every cell
-_STEP = 0.01  # of differences; wide enough for a simulated learner
+_WIDE_STEP = 0.01  # of a simulated learner's differences
 
 
 def information_criteria(
@@ -97,7 +97,7 @@ class Check:
     def _linearised(self) -> tuple[Array, Array]:
         """The predictions (rows,), and a matrix Q for which Q Qᵀ is the hat matrix of the standardised cells."""
         objective, design, cells = self._objective, self._objective.design, self._objective.cells
-        stencil = Stencil.at(self._x, _STEP, design.high)
+        stencil = Stencil.at(self._x, _WIDE_STEP if objective.model.learner.simulated else STEP, design.high)
         points = stencil.points.reshape(len(stencil.points) * design.blocks, -1)
         predicted = cells.predicted(
             objective.expected(points, objective.search._replace(points=len(stencil.points)))

@@ -1,10 +1,17 @@
-"""Derivatives by forward differences, with all the points of a batch evaluated in one call."""
+"""Stencils: a point and a tiny step from it in each direction, all evaluated in one call.
+
+Integrals, which are what costs, are taken at the first point alone and differentiated exactly (see
+`models.learner.Search`). The steps carry the chain rule through the closed forms on either side of them, such as
+a parameter's scale and the link, and through users' own functions.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from blicket.inference.arrays import Array
+
+STEP = 1e-6  # about the relative error that it leaves in a derivative
 
 
 class Stencil(NamedTuple):

@@ -14,7 +14,7 @@ from blicket.errors import BlicketError
 from blicket.fitting.cells import Cells
 from blicket.fitting.dataset import Dataset
 from blicket.fitting.design_matrix import DesignMatrix
-from blicket.fitting.differences import Stencil
+from blicket.fitting.differences import STEP, Stencil
 from blicket.fitting.patterns import Weights, count_answers, count_people, one_hot, row_of_entries
 from blicket.inference.arrays import Array, chunks, distinct_rows, log_sum_exp, normalise
 from blicket.models.bound import BoundModel
@@ -25,7 +25,6 @@ from blicket.models.response_models.base import factorize
 from blicket.models.variation import MAX_LEVEL, MEAN_LEVEL, count_nodes
 from blicket.progress import track
 
-_STEP = 1e-6  # of the stencil: about the relative error that it leaves in a gradient
 _CHUNK, _LARGEST_CHUNK = 2**20, 2**23  # numbers in the largest array: as a rule, and to reach _MIN_PROBLEMS
 _MIN_PROBLEMS = 64  # at once, so that one reading of the learner's table serves many
 _MIN_WIDTH = 100  # numbers reckoned for each row of a batch at least, since the learner needs memory too
@@ -157,7 +156,7 @@ class Objective:
 
     def _stencil(self, x: Array) -> Stencil:
         high = np.array([parameter.bounds[1] for parameter in self.design.free])
-        return Stencil.at(self.design.linear_predictor(x), _STEP, high)
+        return Stencil.at(self.design.linear_predictor(x), STEP, high)
 
     def scores(self, x: Array, problem: Array, patterns: sparse.csr_array) -> tuple[Array, Array]:
         """Each pattern's log likelihood under its `problem`, and the gradient of that: (patterns, coefficients).

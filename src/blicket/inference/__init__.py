@@ -30,5 +30,5 @@ By Markov chain Monte Carlo:
     kernels       the Metropolis and Gibbs updates, compiled by Numba
     samplers      chains with their convergence diagnostic, and short random walks
 
-Apart from all that, `noisy_or` weighs the causal structures behind a contingency table.
+Apart from all that, `noisy_or` (with `noisy_or_grid`) weighs the causal structures behind a contingency table.
 """

@@ -26,9 +26,11 @@ def _shapes(values: Values, name: str) -> Array:
     return np.array([mean * size, (1 - mean) * size]).T
 
 
-def _refinement(search: Search | None) -> int | None:
+def _evidence(counts: Array, allowed: Array, priors: Priors, search: Search | None) -> Array:
     """A search starts on a grid one level coarser than an exact answer does, which is good to about 1e-5."""
-    return None if search is None else max(search.refinement, 0) - 1
+    if search is None:
+        return evidence(counts, allowed, priors)
+    return evidence(counts, allowed, priors, max(search.refinement, 0) - 1, search.points)
 
 
 def _weigh(tables: Tables, found: Array, link_odds: Array) -> Judged:
@@ -66,7 +68,7 @@ class CausalSupport(TableLearner):
     def judge(self, tables: Tables, values: Values, search: Search | None) -> Judged:
         untilted = np.zeros((batch_size(values), 2))
         priors = Priors(_shapes(values, "background"), _shapes(values, "strength"), untilted)
-        found = evidence(self.counts(tables, values), tables.allowed, priors, _refinement(search))
+        found = _evidence(self.counts(tables, values), tables.allowed, priors, search)
         judged = _weigh(tables, found, values["link_odds"])
         return judged._replace(strength=judged.judgment * judged.strength)
 
@@ -88,7 +90,5 @@ class SparseStrong(TableLearner):
         uniform, found = np.ones((len(alpha), 2)), []
         for signs, directions in _TERMS.items():
             if (allowed := tables.allowed & np.array(directions)[:, None]).any():
-                found.append(
-                    evidence(counts, allowed, Priors(uniform, uniform, alpha * signs), _refinement(search))
-                )
+                found.append(_evidence(counts, allowed, Priors(uniform, uniform, alpha * signs), search))
         return _weigh(tables, np.concatenate(found, 2), values["link_odds"])
