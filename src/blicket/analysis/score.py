@@ -183,7 +183,7 @@ def _log_probabilities(dataset: Dataset, model: Model) -> Array:
 def _summaries(rows: pd.DataFrame, by: list[str], logs: pd.DataFrame, names: list[str]) -> Iterator[Record]:
     for key, own in rows.sort_values("person").groupby(by, sort=False):
         people, possible = own["person"].nunique(), own["best"].sum()
-        totals = logs.loc[own.index].sum()
+        totals = logs.to_numpy()[own.index].sum(0)
         record = dict(zip(by, key, strict=True)) | ({} if "person" in by else {"people": people})
         record |= {
             "judgments": int(own["judged"].count()),

@@ -1,4 +1,5 @@
-"""Estimating a model's parameters from people's answers. It knows a model only through `models.bound`.
+"""Estimating a model's parameters from people's answers. It knows a model only through `models.bound`
+and `models.likelihood`.
 
 A fit finds the *coefficients* x that maximise the log posterior
 

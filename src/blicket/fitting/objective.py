@@ -51,7 +51,7 @@ class Objective:
         self.likelihood = Likelihood(bound, dataset.answers, dataset.person)
         self.design = DesignMatrix(bound, self._estimable(), dataset)
         self.search = Search(frozenset(p.name for p in self.design.free))
-        most = np.bincount(dataset.person).max() if self.likelihood.has_tendency else 1
+        most = self.likelihood.most_tilted if self.likelihood.has_tendency else 1
         self.level = int(np.clip(np.floor(np.log2(most / _ANSWERS_AT_LEVEL_0)), 0, MAX_LEVEL - 1))
 
     def _estimable(self) -> tuple[Parameter, ...]:

@@ -37,6 +37,7 @@ _NARROW_EVENTS = 50  # several times as many make a peak so narrow that a coarse
 
 _NEGLIGIBLE = 18  # nats below the evidence: exp(-18) is 1.5e-8
 _NEGLIGIBLE_NODE = _NEGLIGIBLE + 6  # lower, since hundreds of nodes may be dropped together
+_ROOM = 10  # times less than the tolerance, which a grid for several integrands aims at
 _GUIDE_ERROR = 12  # nats below the peak, within which a guide must know the likelihood
 _MIN_CUTOFF = 32  # enough for most small designs
 _CUTOFF_PER_OBJECT = 1.4  # about how far each object takes the evidence below its upper bound
@@ -100,10 +101,11 @@ class Integrator:
         self._margin = -2 * math.log(self._looseness)  # nats; truncation may lose as much as spacing does
         self._tabulator = lru_cache(maxsize=3)(Tabulator)
 
-    def with_margin(self, margin: float) -> Self:
-        """A copy for which what is truncated must be so many more nats below the evidence."""
+    def with_room(self, margin: float) -> Self:
+        """A copy whose grids can serve similar integrands: they are a little finer, and reach `margin` nats further."""
         other = copy(self)
         other._margin += margin
+        other._looseness /= _ROOM
         return other
 
     def __call__(self, integrand: Integrand, priors: Priors) -> Array:

@@ -33,7 +33,7 @@ _CLASSES = 64  # handled at once, for matrix products to be efficient
 _FEWEST_SHARING = 3  # integrands; fewer are quicker alone
 _BAND = 16  # those that share differ by less than this many events in length,
 _MOST_OWN = 32  # and have at most this many that the others lack
-_SURPRISE = 2.5  # nats allowed for each of those
+_SURPRISE = 3.5  # nats allowed for each of those
 _NEGLIGIBLE_NODES = 1e-8  # of the posterior, over all the nodes that are dropped
 
 
@@ -99,7 +99,7 @@ def shared_posteriors(
     rules = tuple(proposition for proposition in longest.propositions if proposition.kind == "rule")
     base = Integrand(shared, longest.sorted_counts, rules, at_least=(longest.events, widest))
     try:
-        solution = integrator.with_margin(margin).solve(base, prior)
+        solution = integrator.with_room(margin).solve(base, prior)
     except BlicketError:  # each will be tried alone, and any that is at fault will be named
         return {}
     sums = _sums(integrator, integrands, prior, solution, widest, margin)

@@ -43,6 +43,8 @@ class Likelihood:
         (answers, terms), with 1 for the last term.
     parameters
         Those that affect it.
+    most_tilted
+        The most answers from one person that follow their tendency.
     by_person
         Unless this is so, there is one node and the answers are independent.
     """
@@ -67,7 +69,8 @@ class Likelihood:
                 self._parts.append((terms, columns))
                 tilted[rows] = terms.latent is not None and not answers.is_summary
         # The spread shows only in how one person's answers go together.
-        shows_spread, spread = np.bincount(person[tilted]).max(initial=0) > 1, model[PERSON_SD.name]
+        self.most_tilted = int(np.bincount(person[tilted]).max(initial=0))
+        shows_spread, spread = self.most_tilted > 1, model[PERSON_SD.name]
         self.has_tendency = bool(shows_spread and (spread.free or spread.value))
         self.by_person = self.has_tendency or (has_variants(model) and not answers.is_summary)
         self.weights = sparse.hstack([*blocks, sparse.coo_array(np.ones((len(person), 1)))], "coo")

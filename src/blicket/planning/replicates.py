@@ -22,7 +22,7 @@ from blicket.study import Study
 MAX_REPLICATES = 100_000
 CRITERIA = ("aic", "bic")
 _PROBED = 8  # simulated people in each condition, on whose answers two models are told apart
-_JOB_SIZE = 125  # replicates in one job; fixed, so that results do not depend on the number of workers
+_JOB_SIZE = 250  # replicates in one job; fixed, so that results do not depend on the number of workers
 _TOLERANCE = 1e-3  # of a replicate's log likelihood, far below what a choice between models turns on
 # Criteria this close are a tie, and chance breaks it. Two models that both fit exactly differ by less, through the
 # fit's prior alone, and the true one would otherwise win every time on no evidence.
