@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib import import_module
 
 import pandas as pd
 import pytest
@@ -124,3 +125,12 @@ def test_predict_imports_no_heavy_library():
     imported = {line.split("|")[-1].strip() for line in found.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"pandas", "scipy", "matplotlib", "numba"}
+
+
+def test_a_posterior_that_cannot_be_saved_is_refused_before_the_fit(tmp_path, monkeypatch):
+    monkeypatch.setattr(import_module("blicket.fitting.posterior"), "find_spec", lambda name: None)
+    outputs = ["--out", str(tmp_path / "fit.json"), "--posterior", str(tmp_path / "draws.nc")]
+    result = CliRunner().invoke(main, ["fit", "gweon2010", *outputs])
+    assert result.exit_code == 1
+    assert "needs h5py" in result.output
+    assert not list(tmp_path.iterdir())

@@ -125,3 +125,17 @@ def test_accuracy_outside_the_stated_range(values):
     assert blicket.predict(study_of(*phases), model).prediction[0] == approx(
         belief.pattern("A", "A"), **CLOSE
     )
+
+
+def test_assignments_that_hardly_merge_are_left_alone(monkeypatch):
+    """So many wide events that their statistics need several sorts, of which the first already parts most."""
+    rng, names = np.random.default_rng(0), "ABCDEFGHIJKL"
+    study = study_of({"events": random_events(rng, names, 200, widest=12), "ask": "A B"})
+    sorts, sort_keys = [], enumeration._sort_keys
+    monkeypatch.setattr(enumeration, "_sort_keys", lambda *given: sorts.append(1) or sort_keys(*given))
+    fast = blicket.predict(study, "children").prediction
+    assert len(sorts) == 1
+    likelihood.shared_tabulator.cache_clear()
+    monkeypatch.setattr(enumeration, "FEW_OBJECTS", 12)
+    monkeypatch.setattr(enumeration, "_small_cache", cache(enumeration._partition))
+    assert list(fast) == approx(list(blicket.predict(study, "children").prediction), **CLOSE)

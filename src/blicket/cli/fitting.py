@@ -51,12 +51,14 @@ def fit(
 ) -> Result:
     """Fit a model to each group's answers, with 95% intervals."""
     protect_outputs(out, posterior)
+    if posterior:
+        from blicket.fitting.posterior import as_netcdf, check_netcdf
+
+        check_netcdf()
     fitted = blicket.fit(responses.study, responses, method=method, resamples=resamples, **shared, **values)
     if out:
         fitted.save(out)
     if posterior:
-        from blicket.fitting.posterior import as_netcdf
-
         write(posterior, as_netcdf(blicket.posterior(responses.study, responses, **shared, **values)))
     return fitted
 

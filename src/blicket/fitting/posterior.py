@@ -1,6 +1,7 @@
 """Full posteriors over a model's parameters, by Markov chain Monte Carlo."""
 
 from collections.abc import Iterable, Mapping
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -120,9 +121,17 @@ def _log_likelihood(objective: Objective, x: Array) -> xarray.Dataset:
     return require("xarray", "posterior").Dataset({"answers": variable}, {name: numbers + 1})
 
 
+def check_netcdf() -> None:
+    """Refuse before any sampling if the draws could not be saved."""
+    require("h5netcdf", "posterior")
+    if not find_spec("h5py"):
+        raise BlicketError(
+            "saving a posterior needs h5py. Install that or, if it has no build for this Python, use Python 3.14."
+        )
+
+
 def as_netcdf(draws: Any) -> bytes:
     """The result of `posterior` as a file that ArviZ reads."""
-    require("h5py", "posterior")
     groups = {name: getattr(draws, name) for name in ("posterior", "log_likelihood")}
     return bytes(require("xarray", "posterior").DataTree.from_dict(groups).to_netcdf(engine="h5netcdf"))
 

@@ -255,7 +255,9 @@ def _sort_into_classes(
         order, is_first = _sort_keys(keys, bits)
         if not statistics:
             break
-        distinct = int(is_first.sum())
+        if (distinct := int(is_first.sum())) > len(keys) / 2:  # merging would cost more than it saves
+            is_first[:] = True
+            break
         keys[order] = is_first.cumsum(dtype=np.int32) - 1
     for part in chunks(len(keys), _CHUNK):  # the members take over the keys' memory
         row, column = np.divmod(order[part], len(low))

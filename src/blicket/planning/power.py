@@ -119,9 +119,9 @@ def power(
     Examples
     --------
     >>> import blicket
-    >>> found = blicket.power("lucas2014", ["children", "adults"], [80], conditions=["exp1_conjunctive"], workers=1)
+    >>> found = blicket.power("lucas2014", ["children", "adults"], [120], conditions=["exp1_conjunctive"], workers=1)
     >>> found.needed["participants"].tolist()
-    [80, 80]
+    [120, 120]
     """
     study = load_study(study)
     sizes = sorted({check_count("participants", size) for size in np.atleast_1d(participants).tolist()})
