@@ -131,6 +131,6 @@ def test_a_posterior_that_cannot_be_saved_is_refused_before_the_fit(tmp_path, mo
     monkeypatch.setattr(import_module("blicket.fitting.posterior"), "find_spec", lambda name: None)
     outputs = ["--out", str(tmp_path / "fit.json"), "--posterior", str(tmp_path / "draws.nc")]
     result = CliRunner().invoke(main, ["fit", "gweon2010", *outputs])
-    assert result.exit_code == 1
+    assert result.exit_code == 2
     assert "needs h5py" in result.output
     assert not list(tmp_path.iterdir())

@@ -130,7 +130,9 @@ def test_accuracy_outside_the_stated_range(values):
 def test_assignments_that_hardly_merge_are_left_alone(monkeypatch):
     """So many wide events that their statistics need several sorts, of which the first already parts most."""
     rng, names = np.random.default_rng(0), "ABCDEFGHIJKL"
-    study = study_of({"events": random_events(rng, names, 200, widest=12), "ask": "A B"})
+    first, second, third = ({"events": random_events(rng, names, 25, widest=12)} for _ in range(3))
+    later = {"same_objects": True}
+    study = study_of(first, second | later | {"weight": 0.5}, third | later | {"weight": 0.25, "ask": "A B"})
     sorts, sort_keys = [], enumeration._sort_keys
     monkeypatch.setattr(enumeration, "_sort_keys", lambda *given: sorts.append(1) or sort_keys(*given))
     fast = blicket.predict(study, "children").prediction
