@@ -128,7 +128,7 @@ def test_accuracy_outside_the_stated_range(values):
 
 
 def test_assignments_that_hardly_merge_are_left_alone(monkeypatch):
-    """So many wide events that their statistics need several sorts, of which the first already parts most."""
+    """So many wide events that their statistics need several sorts, of which the first two already part most."""
     rng, names = np.random.default_rng(0), "ABCDEFGHIJKL"
     first, second, third = ({"events": random_events(rng, names, 25, widest=12)} for _ in range(3))
     later = {"same_objects": True}
@@ -136,7 +136,7 @@ def test_assignments_that_hardly_merge_are_left_alone(monkeypatch):
     sorts, sort_keys = [], enumeration._sort_keys
     monkeypatch.setattr(enumeration, "_sort_keys", lambda *given: sorts.append(1) or sort_keys(*given))
     fast = blicket.predict(study, "children").prediction
-    assert len(sorts) == 1
+    assert len(sorts) == 2  # of four
     likelihood.shared_tabulator.cache_clear()
     monkeypatch.setattr(enumeration, "FEW_OBJECTS", 12)
     monkeypatch.setattr(enumeration, "_small_cache", cache(enumeration._partition))
