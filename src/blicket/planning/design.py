@@ -207,9 +207,9 @@ def _space(like: Study | None, models: Sequence[ModelSource] | ModelSource, budg
     return SPACES[task](longest, budget)
 
 
-def _scorer(utility: Utility) -> Callable[[Sequence[Sequence[Condition]]], float]:
+def _scorer(utility: Utility, refinement: int = 0) -> Callable[[Sequence[Sequence[Condition]]], float]:
     """A change to one phase leaves the predictions for those before it, so each phase's are kept."""
-    predict = cache(utility.predict)
+    predict = cache(partial(utility.predict, refinement=refinement))
 
     @cache
     def by_phase(condition: Condition) -> list[Predicted]:
@@ -230,7 +230,7 @@ def _anneal(
     space: Space, utility: Utility, count: int, is_within: bool, tries: int, seed: list[int]
 ) -> tuple[float, dict[str, Any]]:
     """Simulated annealing (Kirkpatrick et al. 1983) on the log of the score, from the best of some random designs."""
-    rng, of_arms = np.random.default_rng(seed), _scorer(utility)
+    rng, of_arms = np.random.default_rng(seed), _scorer(utility, refinement=-2)
 
     def score(conditions: Sequence[Condition]) -> float:
         return of_arms([conditions] if is_within else [[condition] for condition in conditions])
@@ -255,4 +255,5 @@ def _anneal(
             best = min(best, (value, current), key=itemgetter(0))
     names = tuple(f"condition_{number + 1}" for number in range(count))
     study = Study(tuple(map(split_at_questions, best[1], names, strict=False)), scale=utility.example.scale)
-    return best[0], study_keys(replace(study, within=(names,)) if is_within and count > 1 else study)
+    study = replace(study, within=(names,)) if is_within and count > 1 else study
+    return _scorer(utility)(study.arms), study_keys(study)  # without the search's rough predictions

@@ -52,13 +52,13 @@ class Utility:
         self.example, self.seed = example, seed
         self.person_sd = float(np.mean([truth.model[PERSON_SD.name].value for truth in truths]))
 
-    def predict(self, condition: Condition) -> Predicted:
+    def predict(self, condition: Condition, refinement: int) -> Predicted:
         """For the questions of its last phase."""
         study, found = Study((condition,), scale=self.example.scale), []
         items = [item for item in study.items if item.phase == len(condition.phases) - 1]
         for model, values in self.batches:
             bound = BoundModel(model, study, items, self.seed)
-            found.append(bound.stabilised(bound.batch(values), Search(frozenset(values), refinement=-2)))
+            found.append(bound.stabilised(bound.batch(values), Search(frozenset(values), refinement)))
         return Predicted(found, bound.correlations(self.person_sd))
 
     def __call__(self, arms: Sequence[Sequence[Predicted]]) -> float:
