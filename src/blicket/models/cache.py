@@ -11,7 +11,7 @@ from blicket.models.model import Model
 from blicket.models.parameters import Values, batch_size
 
 # For each refinement, how many values of a costly parameter a search evaluates the learner at.
-_KNOTS = {-2: 6, -1: 24, 0: 24, 1: 72, 2: 216}
+_KNOTS = {-2: 8, -1: 24, 0: 24, 1: 72, 2: 216}
 _ORDER = 4  # knots around each value: cubic Lagrange interpolation
 MAX_COSTLY = 3  # each multiplies the knots that a value needs by the order
 

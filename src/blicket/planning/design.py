@@ -45,7 +45,7 @@ _PROBED = 12  # random designs, on one of which two models must differ
 _PLANNED = 24  # participants per condition, where a standard error is the aim
 _RANDOM_EVERY = 6  # one try in so many goes on random designs to start from
 _HEAT = 0.045, 0.003  # at first and at last: the typical worsening of the log score that is accepted
-_RESTART, _COPY = 0.05, 0.1  # the chances that a condition starts afresh, or from a copy of another
+_RESTART = 0.02  # the chance that a condition starts afresh
 _UNAFFORDABLE = 2000  # participants; beyond this the utility's estimate is also far too low
 _IMPOSSIBLE = "every design tried is impossible under one of the models. Allow them some noise."
 
@@ -244,13 +244,12 @@ def _anneal(
     best, value = (score(current), current), score(current)
     # A change is to one condition, so it moves the score less when there are more.
     for heat in track(np.geomspace(*_HEAT, max(tries - len(pool), 1)) / count, "Annealing"):
-        index, trial = rng.integers(count), list(current)
-        if rng.random() < _RESTART:
-            source = space.random(rng)
-        else:
-            source = current[rng.integers(count) if rng.random() < _COPY else index]
-        trial[index] = space.neighbour(source, rng)
-        if (new := score(trial)) <= value * math.exp(heat * rng.exponential()):
+        source = space.random(rng) if rng.random() < _RESTART else current[rng.integers(count)]
+        # Predicting a condition costs far more than scoring a design, so it is tried in every place.
+        changed = space.neighbour(source, rng)
+        trials = [[*current[:index], changed, *current[index + 1 :]] for index in range(count)]
+        new, trial = min(((score(trial), trial) for trial in trials), key=itemgetter(0))
+        if new <= value * math.exp(heat * rng.exponential()):
             current, value = trial, new
             best = min(best, (value, current), key=itemgetter(0))
     names = tuple(f"condition_{number + 1}" for number in range(count))
