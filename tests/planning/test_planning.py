@@ -25,7 +25,7 @@ from blicket.planning.utility import Separation
 STUDY = blicket.load_study("lucas2014").only("exp1_conjunctive", "exp1_disjunctive")
 RIVALS = ["adults+fixed+lapse", "children+fixed"]
 RIGID = {"yes_bias": 0, "lapse": 0}
-SMALL = {"participants": [3, 6], "replicates": 260}
+SMALL = {"participants": [3, 6], "replicates": 520}
 
 
 def test_simulated_answers_have_the_predicted_means_and_read_back():
@@ -154,7 +154,7 @@ def test_a_dask_cluster_gives_the_same_result(alone):
 def test_a_killed_run_resumes_to_the_same_result(tmp_path, monkeypatch):
     from blicket.planning import power
 
-    call = "blicket.power('gweon2010', ['joint', 'random_only'], [5, 10], replicates=1500, workers=1, "
+    call = "blicket.power('gweon2010', ['joint', 'random_only'], [5, 10], replicates=3000, workers=1, "
     call += f"checkpoint={str(tmp_path)!r})"
     with subprocess.Popen([sys.executable, "-c", f"import blicket; {call}"]) as run:
         while len(list(tmp_path.glob("*.json"))) < 2 and run.poll() is None:
@@ -163,9 +163,9 @@ def test_a_killed_run_resumes_to_the_same_result(tmp_path, monkeypatch):
     kept, calls, task = len(list(tmp_path.glob("*.json"))), [], power._chosen_rightly
     monkeypatch.setattr(power, "_chosen_rightly", lambda *arguments: calls.append(1) or task(*arguments))
     arguments = ("gweon2010", ["joint", "random_only"], [5, 10])
-    resumed = blicket.power(*arguments, replicates=1500, workers=1, checkpoint=tmp_path)
+    resumed = blicket.power(*arguments, replicates=3000, workers=1, checkpoint=tmp_path)
     assert 0 < len(calls) == 24 - kept < 24
-    assert resumed.tables == blicket.power(*arguments, replicates=1500, workers=1).tables
+    assert resumed.tables == blicket.power(*arguments, replicates=3000, workers=1).tables
 
 
 def test_the_search_finds_the_best_of_a_small_space():

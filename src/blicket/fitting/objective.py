@@ -138,11 +138,11 @@ class Objective:
             logs[rows] = log_sum_exp(self.joint(x[part], problem[rows] - part.start, patterns, search, level))
         return np.bincount(own, weights.counts.data * logs[pair], len(weights) // blocks)
 
-    def by_pattern(self, x: Array, patterns: sparse.csr_array, search: Search) -> Array:
+    def by_pattern(self, x: Array, patterns: sparse.csr_array, search: Search, level: int) -> Array:
         """Every pattern's log likelihood under every row of x: (rows, patterns)."""
         found = []
-        for part in track(self.chunks(len(x), patterns.shape[0]), "Scoring"):
-            terms = self._terms(self.design.linear_predictor(x[part]), search, self.level)
+        for part in track(self.chunks(len(x), patterns.shape[0], level=level), "Scoring"):
+            terms = self._terms(self.design.linear_predictor(x[part]), search, level)
             columns = terms.reshape(len(terms), -1, terms.shape[-1]).transpose(1, 2, 0)
             joint = patterns @ columns.reshape(len(columns), -1)
             found.append(log_sum_exp(joint.reshape(len(joint), -1, len(terms)), 1).T)

@@ -113,7 +113,7 @@ def _log_likelihood(objective: Objective, x: Array) -> xarray.Dataset:
         name, (unit, (numbers,)) = "person", factorize(first[dataset.individual])
     weights, draws = objective.weights(one_hot(unit)), x.reshape(-1, *x.shape[2:])
     logs = sum(
-        objective.by_pattern(draws[:, block], weights.patterns, objective.search)
+        objective.by_pattern(draws[:, block], weights.patterns, objective.search, objective.level)
         @ weights.counts[block::blocks].T
         for block in range(blocks)
     )
@@ -164,7 +164,7 @@ class _Density:
     def __call__(self, logits: Array) -> Array:
         counts, objective = self._weights.counts, self._objective
         patterns = self._weights.patterns[counts.indices]
-        logs = objective.by_pattern(self.coefficients(logits), patterns, objective.search)
+        logs = objective.by_pattern(self.coefficients(logits), patterns, objective.search, objective.level)
         return logs @ counts.data + self._prior(logits)[0]
 
     def with_gradient(self, logits: Array) -> tuple[Array, Array]:

@@ -31,6 +31,7 @@ _SETTINGS_EACH, _MOST_SETTINGS = 40, 200  # of a rival's parameters, for each fr
 _SAFE_SAVING = (
     5  # AIC picks a true model with this many fewer parameters nine times in ten, whatever the design
 )
+_HOPELESS = 1e-12  # a chance; where the models agree, AIC may never pick the true one
 _RIDGE = 0.003  # keeps a projection near the settings that span it
 _INFORMATION_DRAWS = 12  # settings at which Fisher information is averaged
 _STEP = 0.02  # for derivatives; large, since the search's predictions are rough
@@ -124,7 +125,7 @@ class Separation(Utility):
             np.min([self._chance(predictions, *pair) for pair in self.pairs], axis=0)
         )
         if worst[-1] < TARGET:
-            return float(_SIZES[-1] / worst[-1])
+            return float(_SIZES[-1] / max(worst[-1], _HOPELESS))
         return float(np.exp(np.interp(TARGET, worst, np.log(_SIZES))))
 
     def _chance(self, predictions: list[Array], true: int, rival: int) -> Array:
