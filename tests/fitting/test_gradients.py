@@ -7,6 +7,7 @@ from small_studies import STUDIES, WITH_PARTS, machine
 
 import blicket
 from blicket.fitting.fit import set_up
+from blicket.fitting.posterior import _Density
 from blicket.inference import surrogate
 from blicket.models.catalogue import CATALOGUE
 
@@ -114,3 +115,11 @@ def test_a_gradient_integrates_each_prior_once(monkeypatch):
 )
 def test_the_priors_of_contingency_models(name, free):
     check(objective_of(STUDIES["contingency"][0], blicket.load_model(name).free(*free)))
+
+
+def test_the_density_that_a_posterior_samples():
+    density = _Density(objective_of(JUDGED, "hierarchical"), block=1)
+    logits, steps = np.random.default_rng(0).normal(0, 0.3, (1, 7)), 0.01 * np.eye(7)
+    value, gradient = density.with_gradient(logits)
+    assert value == pytest.approx(density(logits), abs=1e-4)
+    assert gradient[0] == pytest.approx((density(logits + steps) - density(logits - steps)) / 0.02, abs=5e-3)

@@ -111,9 +111,8 @@ def proposals(
             ratios = logs - proposed
             heaviest = np.argsort(-ratios)
             weights = np.exp(np.minimum(ratios - ratios[heaviest[int(len(x) ** 0.5)]], 0))
-            chances = np.minimum(
-                weights * _EM_POINTS / weights.sum() / 2, 1
-            )  # light draws are thinned, for speed
+            # Light draws are thinned, for speed.
+            chances = np.minimum(weights * _EM_POINTS / weights.sum() / 2, 1)
             used = rng.random(len(x)) < chances
             mixture = _refitted(mixture, x[used], weights[used] / chances[used])
             # A guess that the mixture seldom visits may lie in a mode of its own.

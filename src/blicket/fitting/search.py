@@ -79,11 +79,9 @@ def _starts(objective: Objective, weights: Weights) -> Array:
     if isinstance(objective, LeastSquares):  # not linear in the weights, so no product can screen the points
         return np.concatenate([given, np.broadcast_to(points[:count, None], (count, *shape))])
     log_prior = -objective.prior_weight * (offsets**2).sum(1) / 2
-    rough = (
-        objective.search._replace(refinement=-2),
-        max(objective.level - 1, -1),
-    )  # enough to rank points so far apart
-    scores = weights.counts @ objective.by_pattern(points, weights.patterns, *rough).T + log_prior
+    # Rough values are enough to rank points that are so far apart.
+    rough, level = objective.search._replace(refinement=-2), max(objective.level - 1, -1)
+    scores = weights.counts @ objective.by_pattern(points, weights.patterns, rough, level).T + log_prior
     return np.concatenate([given, points[np.argsort(-scores)[:, :count].T]])
 
 

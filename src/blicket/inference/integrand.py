@@ -44,10 +44,8 @@ class Integrand:
     components: tuple[Component, ...]
     sorted_counts: tuple[float, float] = (0, 0)  # the blickets and non-blickets that were sorted in view
     propositions: tuple[Proposition, ...] = ()
-    at_least: tuple[float, int] = (
-        0,
-        0,
-    )  # `events` and `widest`, where its grid must serve longer evidence too
+    # `events` and `widest`, where its grid must serve longer evidence too.
+    at_least: tuple[float, int] = (0, 0)
 
     @cached_property
     def objects(self) -> int:

@@ -90,9 +90,8 @@ def link(a: Array, x: Array, y: Array, grid: Grid) -> Array:
     g = g_x(x) + g_y(y) + a·corner(x, y) vanishes there.
     """
     w, own_a = grid.basis[2], a[0, :, None, None]
-    g_basis = np.stack(
-        [w, w, w * (w - 1)]
-    )  # g_x and g_y have the first three coefficients of x and y on this
+    # g_x and g_y have the first three coefficients of x and y on this.
+    g_basis = np.stack([w, w, w * (w - 1)])
     (f_x, top_x), (f_y, top_y) = _scaled(x[0] @ grid.basis), _scaled(y[0] @ grid.basis)
     g_x, g_y, power = x[0, ..., :3] @ g_basis, y[0, ..., :3] @ g_basis, _exp(own_a * grid.log_q)
     cornered = power * grid.corner

@@ -17,9 +17,7 @@ from blicket.inference.priors import Prior
 from blicket.inference.quadrature import Axis, continuous_axis
 
 CUTOFF = 30  # nats into its tails that a prior is followed, off the nodes
-_RESOLVED = (
-    0.85  # the least standard deviation, in spacings, that the trapezoid rule integrates to about 1e-7
-)
+_RESOLVED = 0.85  # the least standard deviation, in spacings, that the nodes integrate to about 1e-7
 _SUBDIVISIONS = 64  # of each spacing, in the lattice
 _POINTS = 48  # of the lattice, evenly spread over one prior
 _ORDER = 12  # nodes in each interpolation

@@ -71,9 +71,8 @@ class BeliefCache:
             low, high = parameter.bounds
             grid = parameter.from_scale(np.linspace(low, high, count)).clip(parameter.low, parameter.high)
             position = (parameter.to_scale(rows[:, column]) - low) / (high - low) * (count - 1)
-            near = np.tile(
-                position[: len(rows) // search.points], search.points
-            )  # a stencil shares its knots
+            # A stencil shares its knots.
+            near = np.tile(position[: len(rows) // search.points], search.points)
             index, weight = interpolation(position, count, _ORDER, near)
             knots = np.repeat(knots, _ORDER, axis=1)
             knots[:, :, column] = np.tile(grid[index], weights.shape[1])

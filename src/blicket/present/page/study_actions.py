@@ -228,9 +228,8 @@ def rename_kind(page: Page, condition: int, index: int, name: str) -> None:
     name = _check_name(
         "kind", "_".join(name.split()), [kind.name for kind in draft.kinds if kind.name != old]
     )
-    blicket.load_study(
-        {"conditions": {draft.name: {"box": {name: 1}}}}
-    )  # refuses a name that no draw could have
+    # Refuses a name that no draw could have.
+    blicket.load_study({"conditions": {draft.name: {"box": {name: 1}}}})
     draft.kinds[index].name = name
     mention = re.compile(rf"(?<![^\s,;&]){re.escape(old)}(?=[+-]?(?:[\s,;&]|$))", re.IGNORECASE)
     for typed in (draft.fields, *draft.phases):

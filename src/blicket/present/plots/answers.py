@@ -235,9 +235,8 @@ def differences(table: Sequence[Record]) -> Figure:
     names = ("groups", "conditions", "group", "condition", "phase", "question")
     varied = [name for name in names if len({record.get(name) for record in rows}) > 1] or ["question"]
     labels = [canvas.label(", ".join(record[name] for name in varied), 70) for record in rows]
-    width = max(
-        4.8, 3 + 0.065 * min(max(map(len, labels)), 70)
-    )  # inches, of which the labels take their share
+    # Inches, of which the labels take their share.
+    width = max(4.8, 3 + 0.065 * min(max(map(len, labels)), 70))
     figure, (axes,) = canvas.panels(1, size=(width, 0.7 + 0.24 * len(rows)))
     y, missed = np.arange(len(rows)), column(rows, "missed") == 1
     axes.axvline(0, color="#bbbbbb", lw=0.8)
