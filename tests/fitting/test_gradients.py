@@ -119,7 +119,7 @@ def test_the_priors_of_contingency_models(name, free):
 
 def test_the_density_that_a_posterior_samples():
     density = _Density(objective_of(JUDGED, "hierarchical"), block=1)
-    logits, steps = np.random.default_rng(0).normal(0, 0.3, (1, 7)), 0.01 * np.eye(7)
+    logits, steps = np.random.default_rng(0).normal(0, 0.3, (1, 7)), 0.002 * np.eye(7)
     value, gradient = density.with_gradient(logits)
     assert value == pytest.approx(density(logits), abs=1e-4)
-    assert gradient[0] == pytest.approx((density(logits + steps) - density(logits - steps)) / 0.02, abs=5e-3)
+    assert gradient[0] == pytest.approx((density(logits + steps) - density(logits - steps)) / 0.004, abs=5e-3)
