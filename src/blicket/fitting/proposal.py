@@ -20,7 +20,7 @@ _GOOD_ENOUGH = 0.55  # an efficiency past which a further round would cost more 
 _NEW, _NEW_SHARE = 5, 0.03  # components that a round adds, and the share of each
 _NEIGHBOURS = 4  # for each dimension; their spread is a new component's
 _MAX_COMPONENTS = 40
-_EM_STEPS, _EM_POINTS = 4, 5000  # in each round
+_EM_STEPS, _EM_POINTS = 4, 2500  # in each round; the points are at most about so many
 _SHRINKAGE = 3  # imagined draws with the overall covariance, which keep a small component from collapsing
 
 
@@ -112,7 +112,7 @@ def proposals(
             heaviest = np.argsort(-ratios)
             weights = np.exp(np.minimum(ratios - ratios[heaviest[int(len(x) ** 0.5)]], 0))
             # Light draws are thinned, for speed.
-            chances = np.minimum(weights * _EM_POINTS / weights.sum() / 2, 1)
+            chances = np.minimum(weights * _EM_POINTS / weights.sum(), 1)
             used = rng.random(len(x)) < chances
             mixture = _refitted(mixture, x[used], weights[used] / chances[used])
             # A guess that the mixture seldom visits may lie in a mode of its own.

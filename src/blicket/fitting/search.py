@@ -10,6 +10,7 @@ from blicket.fitting.objective import LeastSquares, Objective
 from blicket.fitting.optimisers import compass_search, damped_newton
 from blicket.fitting.patterns import Weights, row_of_entries
 from blicket.inference.arrays import Array, log_sum_exp
+from blicket.models.learner import ROUGHEST
 from blicket.models.variation import MAX_LEVEL
 from blicket.progress import track
 
@@ -80,7 +81,7 @@ def _starts(objective: Objective, weights: Weights) -> Array:
         return np.concatenate([given, np.broadcast_to(points[:count, None], (count, *shape))])
     log_prior = -objective.prior_weight * (offsets**2).sum(1) / 2
     # Rough values are enough to rank points that are so far apart.
-    rough, level = objective.search._replace(refinement=-2), max(objective.level - 1, -1)
+    rough, level = objective.search._replace(refinement=ROUGHEST), max(objective.level - 1, -1)
     scores = weights.counts @ objective.by_pattern(points, weights.patterns, rough, level).T + log_prior
     return np.concatenate([given, points[np.argsort(-scores)[:, :count].T]])
 

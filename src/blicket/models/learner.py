@@ -71,6 +71,9 @@ class Query(NamedTuple):
         return (*earlier, replace(last, repeat=whole), replace(cut, blickets=0, non_blickets=0))
 
 
+ROUGHEST = -2  # the refinement that serves only to rank candidates
+
+
 class Search(NamedTuple):
     """Tells a learner that these parameters will take many values, and that a small error will do.
 

@@ -16,6 +16,7 @@ from blicket.files import FilePath
 from blicket.fitting.sources import ModelSource, list_sources, model_to_fit
 from blicket.inference.exact import ZeroProbability
 from blicket.models.bound import BoundModel
+from blicket.models.learner import ROUGHEST
 from blicket.planning.box_space import BoxSpace, OrderedSpace
 from blicket.planning.contingency_space import ContingencySpace
 from blicket.planning.machine_space import MachineSpace
@@ -230,7 +231,7 @@ def _anneal(
     space: Space, utility: Utility, count: int, is_within: bool, tries: int, seed: list[int]
 ) -> tuple[float, dict[str, Any]]:
     """Simulated annealing (Kirkpatrick et al. 1983) on the log of the score, from the best of some random designs."""
-    rng, of_arms = np.random.default_rng(seed), _scorer(utility, refinement=-2)
+    rng, of_arms = np.random.default_rng(seed), _scorer(utility, refinement=ROUGHEST)
 
     def score(conditions: Sequence[Condition]) -> float:
         return of_arms([conditions] if is_within else [[condition] for condition in conditions])
